@@ -1,0 +1,31 @@
+"""Offramp: where should each task run? The public API, imported on first use."""
+
+import importlib
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "InputError": "offramp.errors",
+    "NoAnswerError": "offramp.errors",
+    "assign": "offramp.studies.assign",
+    "compare": "offramp.studies.compare",
+    "export": "offramp.studies.export",
+    "init": "offramp.studies.init",
+    "inspect": "offramp.studies.inspect",
+    "plan": "offramp.studies.plan",
+    "reproduce": "offramp.studies.reproduce",
+    "sweep": "offramp.studies.sweep",
+    "train": "offramp.studies.train",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'offramp' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,37 @@
+"""The one way to compile a function with Numba."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from offramp.storage import cache_folder, digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@functools.cache
+def _cache_for(folder: Path) -> str:
+    # Numba misses edits to a callee in another file, so the key is all compiled sources of the folder.
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return str(cache_folder("compiled") / digest(s for s in sources if b"offramp.compiled" in s))
+
+
+def kernel_with(**options: Any) -> Callable[[Function], Function]:
+    """Like `kernel`, with further Numba options."""
+
+    def decorate(function: Function) -> Function:
+        users_cache = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        numba.config.CACHE_DIR = _cache_for(Path(inspect.getfile(function)).parent)  # type: ignore[attr-defined]
+        try:
+            return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+        finally:
+            numba.config.CACHE_DIR = users_cache  # type: ignore[attr-defined]
+
+    return decorate
+
+
+kernel = kernel_with()

@@ -1,0 +1,33 @@
+"""Where Offramp keeps things between runs, and writes that happen whole or not at all."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder(name: str) -> Path:
+    """A folder of the user's cache, never of the install, which may be read-only."""
+    return Path(os.environ.get("OFFRAMP_CACHE") or platformdirs.user_cache_dir("offramp")) / name
+
+
+def digest(parts: Iterable[bytes]) -> str:
+    """A name for some content that changes when any part does."""
+    whole = hashlib.sha256()
+    for part in parts:
+        whole.update(hashlib.sha256(part).digest())
+    return whole.hexdigest()[:32]
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a kill or a full disk, `path` holds either its old content or all of the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
