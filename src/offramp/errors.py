@@ -1,6 +1,7 @@
 """The two ways in which a command fails without being at fault."""
 
 import importlib
+import re
 from types import ModuleType
 
 
@@ -20,3 +21,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise InputError(
             f"this needs the '{extra}' extra: run pip install '.[{extra}]' in Offramp's folder"
         ) from error
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name from a user's file cannot steer a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match.group())[1:-1], text)
