@@ -1,0 +1,104 @@
+"""The generalized assignment problem as solvers see it: allowed pairs, and limits on what servers hold."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+UNASSIGNED = -1
+# Three times 0.1 must fit in 0.3, so a load may pass its limit by the rounding of binary floats, and no more.
+ROUNDING = 2e-15
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Choose one pair per device at least cost, with each server's summed needs within its capacity.
+
+    Pairs are sorted by device, then by server. An *assignment* is an array of each device's server,
+    a *choice* an array of each device's pair. With no resources, no device affects another.
+    """
+
+    first_pair: np.ndarray  # int64 (devices + 1,): device j owns the pairs first_pair[j]:first_pair[j + 1]
+    server: np.ndarray  # int64 (pairs,)
+    cost: np.ndarray  # float64 (pairs,)
+    need: np.ndarray  # float64 (pairs, resources), not negative
+    capacity: np.ndarray  # float64 (servers, resources), inf for no limit
+
+    @classmethod
+    def from_matrices(cls, cost: np.ndarray, need: np.ndarray, capacity: np.ndarray) -> "Problem":
+        """From cost (servers, devices), need (servers, devices[, resources]), capacity (servers[, resources])."""
+        servers, devices = cost.shape
+        need, capacity = np.atleast_3d(need), np.array(capacity, float).reshape(servers, -1)
+        device, server = np.nonzero((need <= capacity[:, None]).all(axis=2).T)
+        return cls(
+            np.searchsorted(device, np.arange(devices + 1)),
+            np.ascontiguousarray(server),
+            cost[server, device].astype(float),
+            need[server, device].astype(float),
+            capacity,
+        )
+
+    @property
+    def device_count(self) -> int:
+        return len(self.first_pair) - 1
+
+    @property
+    def server_count(self) -> int:
+        return len(self.capacity)
+
+    @property
+    def resource_count(self) -> int:
+        return self.capacity.shape[1]
+
+    @cached_property
+    def device(self) -> np.ndarray:
+        """Each pair's device."""
+        return np.repeat(np.arange(self.device_count), np.diff(self.first_pair))
+
+    @cached_property
+    def has_whole_costs(self) -> bool:
+        return bool((self.cost == np.rint(self.cost)).all())
+
+    @cached_property
+    def _pair_keys(self) -> np.ndarray:
+        return self.device * self.server_count + self.server
+
+    def choice_of(self, assignment: np.ndarray) -> np.ndarray:
+        """Each device's pair; UNASSIGNED where it has no server or one that it may not use."""
+        keys = np.arange(self.device_count) * self.server_count + assignment
+        pairs = np.searchsorted(self._pair_keys, keys).clip(max=len(self.cost) - 1)
+        return np.where((assignment != UNASSIGNED) & (self._pair_keys[pairs] == keys), pairs, UNASSIGNED)
+
+    def least_per_device(self, values: np.ndarray) -> np.ndarray:
+        """The least of each device's pairs' values. Every device must have a pair."""
+        return np.minimum.reduceat(values, self.first_pair[:-1])
+
+    def cheapest_choice(self, values: np.ndarray) -> np.ndarray:
+        """Each device's first pair of least value."""
+        ties = np.flatnonzero(values == self.least_per_device(values)[self.device])
+        return ties[np.searchsorted(ties, self.first_pair[:-1])]
+
+    def loads(self, choice: np.ndarray) -> np.ndarray:
+        """What each server holds of each resource."""
+        loads = np.zeros_like(self.capacity)
+        for resource, needs in enumerate(self.need[choice].T):
+            loads[:, resource] = np.bincount(self.server[choice], needs, self.server_count)
+        return loads
+
+    def overdrawn(self, choice: np.ndarray) -> np.ndarray:
+        """Whether each limit is broken. Close calls are summed again without rounding."""
+        loads, servers = self.loads(choice), self.server[choice]
+        for server, resource in np.argwhere(np.isclose(loads, self.capacity, rtol=1e-9, atol=0)):
+            loads[server, resource] = math.fsum(self.need[choice[servers == server], resource])
+        return loads > self.capacity * (1 + ROUNDING)
+
+    def restricted_to(self, pairs: np.ndarray) -> "Problem":
+        """The same devices and servers with only these pairs, given as ascending indices."""
+        return replace(
+            self,
+            first_pair=np.searchsorted(pairs, self.first_pair),
+            server=self.server[pairs],
+            cost=self.cost[pairs],
+            need=self.need[pairs],
+        )
