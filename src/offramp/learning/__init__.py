@@ -1,0 +1,1 @@
+"""Reinforcement learning on any batched environment. Only `training` and what it uses import JAX."""

@@ -24,7 +24,7 @@ class BatchedEnvironment(Protocol):
     def step(self, actions: NDArray[np.float32]) -> Transitions:
         """Apply one row of actions per waiting decision, and return the transitions completed since.
 
-        A discrete action is its index, in a row of width 1; a continuous one lies in [-1, 1]. Rewards
+        DQN and DDPG give an action's index, in a row of width 1; SAC gives reals in [-1, 1]. Rewards
         may come late, so the transitions need not be those of these actions, and there may be none.
         """
         ...

@@ -1,0 +1,47 @@
+"""A multilayer perceptron as plain arrays. The forward pass serves NumPy and JAX alike."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+Array = Any  # of NumPy or of JAX
+
+
+class Layer(NamedTuple):
+    weights: Array  # [inputs, outputs]
+    biases: Array  # [outputs]
+
+
+Network = tuple[Layer, ...]
+
+
+def new_network(sizes: Sequence[int], random: np.random.Generator) -> Network:
+    """Weights uniform within 1 / √inputs, as in PyTorch."""
+
+    def draw(inputs: int, *shape: int) -> Array:
+        return (random.uniform(-1, 1, shape) / np.sqrt(inputs)).astype(np.float32)
+
+    return tuple(Layer(draw(n, n, m), draw(n, m)) for n, m in pairwise(sizes))
+
+
+def forward(network: Network, rows: Array, relu: Any) -> Array:
+    """Linear outputs, after hidden layers that end in the array library's `relu`."""
+    for weights, biases in network[:-1]:
+        rows = relu(rows.dot(weights) + biases)
+    weights, biases = network[-1]
+    return rows.dot(weights) + biases
+
+
+_ZERO = np.zeros((), np.float32)  # a Python 0 would be converted at every call
+
+
+def numpy_relu(rows: Array) -> Array:
+    return np.maximum(rows, _ZERO, out=rows)
+
+
+def with_outputs_mixed(network: Network, mixing: Array) -> Network:
+    """The network whose outputs are those of `network` times the matrix `mixing`."""
+    weights, biases = network[-1]
+    return (*network[:-1], Layer(weights @ mixing, biases @ mixing))
