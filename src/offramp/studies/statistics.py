@@ -1,0 +1,91 @@
+"""Intervals and tests over seeds and training runs.
+
+A sample is one value per seed, or for a learned policy a grid of [training runs, seeds].
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its 95 % interval, which one value alone does not have."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+    def columns(self, name: str) -> dict[str, float | None]:
+        """As cells of a summary table."""
+        return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+@dataclass(frozen=True)
+class Difference:
+    estimate: Estimate
+    p: float | None  # two-sided; None where nothing was repeated
+
+    @property
+    def significant(self) -> bool:
+        return self.p is not None and self.p < 1 - CONFIDENCE
+
+
+def estimate(sample: ArrayLike) -> Estimate:
+    """The mean with its t interval. That of a grid includes the spread of both training runs and seeds."""
+    grid = _grid(sample)
+    return _test(grid.mean(axis=0), [grid]).estimate
+
+
+def difference(sample: ArrayLike, reference: ArrayLike) -> Difference:
+    """`sample` less `reference`, paired by seed. Training runs are not paired: each is a unit of its own."""
+    grids = _grid(sample), _grid(reference)
+    if grids[0].shape[1] != grids[1].shape[1]:
+        raise ValueError("paired samples need the same seeds")
+    return _test(grids[0].mean(axis=0) - grids[1].mean(axis=0), grids)
+
+
+def differences(samples: Mapping[str, ArrayLike], reference: ArrayLike) -> dict[str, Difference]:
+    """Each sample less the reference, with Holm's correction of the p-values. The intervals are not widened."""
+    plain = {name: difference(sample, reference) for name, sample in samples.items()}
+    tested = {name: result.p for name, result in plain.items() if result.p is not None}
+    corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
+    return {name: Difference(result.estimate, corrected.get(name)) for name, result in plain.items()}
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction, in the order given."""
+    order = np.argsort(p_values)
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1).tolist()
+
+
+def _grid(sample: ArrayLike) -> NDArray[np.float64]:
+    return np.atleast_2d(np.asarray(sample, dtype=np.float64))
+
+
+def _test(by_seed: NDArray[np.float64], grids: Sequence[NDArray[np.float64]]) -> Difference:
+    """A t-test whose variance adds that of the seeds' means and of each grid's training runs' means.
+
+    Both hold the run-by-seed noise, so it counts twice. Subtracting it is unbiased, but covers too rarely
+    with three runs. The degrees of freedom are Satterthwaite's.
+    """
+    mean = float(by_seed.mean())
+    if len(by_seed) < 2:
+        return Difference(Estimate(mean, None, None), None)
+    from scipy.special import stdtr, stdtrit  # a quarter of the time that scipy.stats takes to import
+
+    spreads = [by_seed, *(grid.mean(axis=1) for grid in grids if len(grid) > 1)]
+    variances = np.array([means.var(ddof=1) / len(means) for means in spreads])
+    error = math.sqrt(variances.sum())
+    if error == 0:
+        return Difference(Estimate(mean, mean, mean), float(mean == 0))
+    freedom = 1 / np.sum((variances / variances.sum()) ** 2 / [len(means) - 1 for means in spreads])
+    half = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
+    return Difference(Estimate(mean, mean - half, mean + half), float(2 * stdtr(freedom, -abs(mean) / error)))
