@@ -1,0 +1,1 @@
+"""Bytes in, checked data out: traces, tables, scenario files and GAP benchmarks."""

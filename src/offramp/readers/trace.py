@@ -1,20 +1,26 @@
 """A trace as the simulator sees it, whatever file it came from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+from offramp.readers.projection import Projection
+
+Coordinates = Literal["metres", "degrees"]
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
     """Vehicles' movement as legs: stretches of rows with no absence or teleport between them.
 
-    Legs are ordered by start time. Leg k is rows `leg_start[k]:leg_start[k + 1]`, in strictly rising time.
-    Time zero is the first timestamp.
+    Legs are ordered by start time. Leg k is rows `leg_start[k]:leg_start[k + 1]`, in strictly rising time,
+    and may be a single row. Time zero is the first timestamp that has a vehicle.
     """
 
-    vehicles: list[str]
+    vehicles: list[str] = field(repr=False)  # by first appearance, then name
     leg_vehicle: NDArray[np.int64]  # [legs], an index into `vehicles`
     leg_start: NDArray[np.int64]  # [legs + 1]
     time_s: NDArray[np.float64]  # [rows]
@@ -22,3 +28,20 @@ class Trace:
     y_m: NDArray[np.float64]  # [rows]
     duration_s: float
     digest: str  # changes whenever anything above does
+    coordinates: Coordinates = "metres"  # of the file
+    projection: Projection | None = None  # from degrees to x_m and y_m, where known
+    first_time: str = "0 s"  # time zero on the file's clock
+    skipped: dict[str, int] = field(default_factory=dict)  # what was left out, and how many
+    notes: tuple[str, ...] = ()  # how doubtful things were settled
+
+    @cached_property
+    def distance_m(self) -> float:
+        """Driven by all vehicles, jumps aside."""
+        steps_m = np.hypot(np.diff(self.x_m), np.diff(self.y_m))
+        steps_m[self.leg_start[1:-1] - 1] = 0
+        return float(steps_m.sum())
+
+    @cached_property
+    def extent_m(self) -> tuple[float, float, float, float]:
+        """West, south, east and north."""
+        return float(self.x_m.min()), float(self.y_m.min()), float(self.x_m.max()), float(self.y_m.max())

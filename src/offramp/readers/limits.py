@@ -1,0 +1,15 @@
+"""The largest input that is read. docs/files.md states these."""
+
+TRACE_ROWS = 50_000_000
+TASK_ROWS = 5_000_000
+DEVICE_ROWS = 1_000_000
+SERVER_ROWS = 100_000
+SITE_ROWS = 10_000
+COLUMNS = 1_000
+
+UNPACKED_BYTES = 16 * 10**9
+PACKING_RATIO = 300  # SUMO's output packs about 8 to 1; gzip's best is 1,030 to 1
+LINE_BYTES = 10**6
+WORKBOOK_BYTES = 200 * 10**6  # unpacked
+GAP_BYTES = 100 * 10**6
+TOML_BYTES = 10**6

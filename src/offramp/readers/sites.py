@@ -1,0 +1,108 @@
+"""Where RSUs stand, or could."""
+
+import numpy as np
+import polars as pl
+
+from offramp.errors import InputError
+from offramp.readers import limits
+from offramp.readers.source import Source
+from offramp.readers.tables import units
+from offramp.readers.tables.headers import Column, Layout, missing_columns
+from offramp.readers.tables.positions import POSITIONS, RANGE, check_metres, position_pairs
+from offramp.readers.tables.table import Table, read_table
+from offramp.readers.trace import Trace
+
+FAR_M = 20_000
+
+SITES = Layout(
+    "sites",
+    (
+        Column("site", "(site|rsu|station)(id|no|number)? id (site|rsu|station)name name", "text"),
+        *POSITIONS,
+        RANGE,
+        Column(
+            "cpu_ghz",
+            "cpu(speed|frequency|freq|clock|capacity)?",
+            units=units.GIGAHERTZ,
+            above_low=True,
+            resembles="cpu|processor|compute",
+        ),
+        Column("channel", "channel(id|no|number)?", "whole", high=10**6, resembles="channels?|chan"),
+        Column("price", "(site|installation)?(price|cost)(usd|eur|gbp)?", resembles="prices?|costs?|capex"),
+    ),
+    limits.SITE_ROWS,
+)
+_OPTIONAL = {"range_m": pl.Float64, "cpu_ghz": pl.Float64, "channel": pl.Int64, "price": pl.Float64}
+_DEGREES = {"lat": pl.Float64, "lon": pl.Float64}
+
+
+def read_sites(source: Source, trace: Trace | None) -> pl.DataFrame:
+    """site, x_m and y_m in the trace's frame; range_m, cpu_ghz, channel, price, lat and lon, null where absent.
+
+    Without a trace the sites are beside the built-in highway. Sites without names are numbered from 1.
+    """
+    sites, table = read_table(source, SITES, key="site")
+    place = table.sheet.place
+    pairs = position_pairs(place, table.matches)
+    if not pairs:
+        raise missing_columns(place, "x_m and y_m, or lat and lon", table.sheet.headers)
+    pair = pairs[-1 if trace and trace.coordinates == "degrees" else 0]
+    for name in pair:
+        table.refuse(sites, name, sites[name].is_null(), "the cell is empty")
+    sites = _from_degrees(place, sites, trace) if "lat" in pair else _from_metres(table, sites, trace)
+    absent = {name: pl.lit(None, kind) for name, kind in (_OPTIONAL | _DEGREES).items()}
+    absent["site"] = pl.int_range(1, pl.len() + 1).cast(pl.String)
+    sites = sites.with_columns(**{name: cells for name, cells in absent.items() if name not in sites.columns})
+    if trace:
+        _check_near(place, sites, trace)
+    return sites.select("site", "x_m", "y_m", *_OPTIONAL, *_DEGREES)
+
+
+def as_given(sites: pl.DataFrame, trace: Trace | None) -> pl.DataFrame:
+    """Sites with x_m and y_m in the trace's frame, as a table that reads back to the same places."""
+    sites = sites.select(cells for cells in sites if cells.null_count() < sites.height or not sites.height)
+    if trace is None or trace.projection is None or trace.coordinates == "metres":
+        return sites
+    if "lat" not in sites.columns or sites["lat"].has_nulls():
+        lon, lat = trace.projection.to_degrees(sites["x_m"].to_numpy(), sites["y_m"].to_numpy())
+        sites = sites.with_columns(lat=lat.round(9), lon=lon.round(9))
+    return sites.select("site", "lat", "lon", pl.exclude("site", "lat", "lon", "x_m", "y_m"))
+
+
+def _from_degrees(place: str, sites: pl.DataFrame, trace: Trace | None) -> pl.DataFrame:
+    if trace is None:
+        raise InputError(f"{place}: the sites are in degrees, but the highway is in metres; give x_m and y_m")
+    if trace.projection is None:
+        raise InputError(
+            f"{place}: the sites are in degrees and the trace is in metres. Set traffic.network to the trace's "
+            "SUMO network, which must have a map projection, or give the sites as x_m and y_m"
+        )
+    x_m, y_m = trace.projection.to_metres(sites["lon"].to_numpy(), sites["lat"].to_numpy())
+    return sites.with_columns(x_m=x_m, y_m=y_m)
+
+
+def _from_metres(table: Table, sites: pl.DataFrame, trace: Trace | None) -> pl.DataFrame:
+    if trace and trace.coordinates == "degrees":
+        raise InputError(
+            f"{table.sheet.place}: the trace is in degrees, so the sites need columns lat and lon"
+        )
+    check_metres(sites, table)
+    return sites
+
+
+def _check_near(place: str, sites: pl.DataFrame, trace: Trace) -> None:
+    """Swapped columns, or another origin, would leave every vehicle out of range without a word."""
+    west, south, east, north = trace.extent_m
+    x_m, y_m = sites["x_m"].to_numpy(), sites["y_m"].to_numpy()
+    away_m = np.hypot(x_m - x_m.clip(west, east), y_m - y_m.clip(south, north))
+    if not np.isfinite(away_m).all():
+        raise InputError(
+            f"{place}: site {sites['site'][int(np.isfinite(away_m).argmin())]!r} is off the trace's map"
+        )
+    by_degrees = not sites["lat"].has_nulls()
+    # Sites in metres may be far on purpose, but not by the millions of metres of a UTM origin.
+    if (away_m - sites["range_m"].fill_null(0).to_numpy()).min() > (FAR_M if by_degrees else 100 * FAR_M):
+        raise InputError(
+            f"{place}: the nearest site is {away_m.min() / 1000:,.0f} km from the trace. Are the columns "
+            "swapped, or the coordinates from another origin?"
+        )

@@ -1,0 +1,122 @@
+"""CSV and its kin, streamed."""
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+import polars as pl
+
+from offramp.errors import InputError
+from offramp.readers import limits
+from offramp.readers.source import BLOCK_BYTES, CutOffError, check_rows, open_text
+from offramp.readers.tables.headers import Layout
+from offramp.readers.tables.sheet import HEADER_WITHIN_ROWS, Sheet, header_row, text_block
+from offramp.readers.tables.sumo import is_sumo
+
+
+@contextmanager
+def open_delimited(path: Path, layout: Layout) -> Iterator[Sheet]:
+    with open_text(path) as (text, stream):
+        top = list(itertools.islice(_lines(path, text), HEADER_WITHIN_ROWS))
+        separator, index, headers = _find_header(path, top, layout)
+        sumo = is_sumo(headers)
+
+        def blocks(positions: list[int]) -> Iterator[pl.DataFrame]:
+            row, chunk = index + 2, "".join(top[index + 1 :])
+            while chunk := chunk + text.read(BLOCK_BYTES) + next(_lines(path, text), ""):
+                if (sumo and _ends_in_mid_row(chunk, separator, len(headers))) or stream.cut_off:
+                    stream.cut_off, chunk = True, chunk[: chunk.rfind("\n") + 1]
+                check_rows(path, row - index - 2 + chunk.count("\n"), layout.max_rows, stream.share_read)
+                # SUMO's own rows overrun its header where persons and vehicles have different attributes.
+                wanted = positions if sumo else [*positions, len(headers)]
+                if '"' in chunk or not separator.isascii():
+                    block = text_block(_quoted_rows(path, chunk, text, separator, row), wanted, row)
+                else:
+                    block = _plain_block(chunk, separator, wanted, row)
+                yield block if sumo else _without_overrun(path, block, len(headers))
+                row, chunk = row + block.height, ""
+            if stream.cut_off:
+                raise CutOffError(f"{path}: the file is cut off")
+
+        yield Sheet(str(path), headers, blocks, semicolons=separator == ";" and not sumo)
+
+
+def _lines(path: Path, text: TextIO) -> Iterator[str]:
+    while line := text.readline(limits.LINE_BYTES):
+        if len(line) == limits.LINE_BYTES:
+            raise InputError(f"{path}: a line is longer than the limit of {limits.LINE_BYTES:,} characters")
+        yield line
+
+
+def _reader(lines: Any, separator: str, *, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
+
+
+def _find_header(path: Path, top: list[str], layout: Layout) -> tuple[str, int, list[str]]:
+    """The separator and the line that give the most of the layout's columns, and that line's headers."""
+    if not any(line.strip() for line in top):
+        raise InputError(f"{path}: blank lines only (as SUMO writes under --output.column-header none)")
+    if "\0" in top[0]:
+        raise InputError(f"{path}: not a table in CSV, TSV, xlsx or Parquet")
+    sumos_choice = re.findall(r'^(?:timestep_)?time([^\w"\n])', top[0])
+    choices = []
+    for separator in [",", ";", "\t", "|", *sumos_choice]:
+        rows = [next(_reader([line[:50_000]], separator, strict=False), []) for line in top]
+        rows = [[cell.strip() for cell in row[: limits.COLUMNS]] for row in rows]
+        score, index = header_row(rows, layout)
+        choices.append(((score, len(rows[index])), separator, index, rows[index]))
+    _, separator, index, headers = max(choices, key=lambda choice: choice[0])
+    if len(headers) == limits.COLUMNS:
+        raise InputError(f"{path}: a table must have fewer than {limits.COLUMNS:,} columns")
+    return separator, index, headers
+
+
+def _ends_in_mid_row(chunk: str, separator: str, width: int) -> bool:
+    """A last line that lacks cells, or some of the decimals that SUMO gives every number of a column."""
+    if chunk.endswith("\n"):
+        return False
+    before, last = (line.split(separator) for line in ("\n" + chunk).rsplit("\n", 2)[-2:])
+    decimals = [len(cells[-1].partition(".")[2]) for cells in (before, last)]
+    return len(last) < width or decimals[1] < decimals[0]
+
+
+def _plain_block(chunk: str, separator: str, positions: list[int], first_row: int) -> pl.DataFrame:
+    width = max(positions) + 1
+    # A header of our own fixes the width, whatever the first row holds.
+    header = separator.join(f"c{position}" for position in range(width))
+    block = pl.read_csv(
+        f"{header}\n{chunk}".encode(),
+        separator=separator,
+        quote_char=None,
+        infer_schema=False,
+        truncate_ragged_lines=True,
+        columns=sorted(set(positions)),
+    )
+    return block.rename(lambda name: name[1:]).with_row_index("row", first_row)
+
+
+def _quoted_rows(path: Path, chunk: str, rest: TextIO, separator: str, row: int) -> Iterator[list[str]]:
+    """Slower than polars, but right about stray quotes, and reads on where a quoted cell spans the chunk's end."""
+    lines = io.StringIO(chunk)
+    reader = _reader(itertools.chain(lines, _lines(path, rest)), separator, strict=True)
+    try:
+        while lines.tell() < len(chunk):
+            yield next(reader)
+            row += 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {row}: a quote is not closed where its cell ends ({error})") from None
+
+
+def _without_overrun(path: Path, block: pl.DataFrame, width: int) -> pl.DataFrame:
+    overrun = block.filter(pl.col(str(width)).str.strip_chars() != "")
+    if overrun.height:
+        raise InputError(
+            f"{path}, row {overrun['row'][0]}: more cells than the header's {width}; "
+            "a cell that holds the separator needs quotes"
+        )
+    return block.drop(str(width))

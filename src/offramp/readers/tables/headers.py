@@ -1,0 +1,161 @@
+"""Which header is which column, and in what unit."""
+
+import difflib
+import functools
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from offramp.errors import InputError
+from offramp.readers.tables.units import Units, factor_of
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column that a table may have."""
+
+    name: str
+    called: str  # a pattern for its headers, in lower case, without spaces and unit; the best come first
+    kind: Literal["number", "whole", "text", "raw"] = "number"
+    units: Units | None = None
+    required: bool = False
+    needs_unit: bool = True  # "RAM" alone could be MB or GB
+    low: float = 0
+    high: float = 1e15
+    above_low: bool = False
+    resembles: str | None = None  # a pattern for words that suggest this column
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A kind of table."""
+
+    name: str
+    columns: Sequence[Column]
+    max_rows: int
+
+    def score(self, headers: Sequence[str]) -> int:
+        """How much a row looks like this table's header."""
+        return sum(
+            1 + 9 * column.required
+            for column in self.columns
+            if any(_unit_in(header, column) is not None for header in headers if header)
+        )
+
+
+@dataclass(frozen=True)
+class Match:
+    """Where a column was found."""
+
+    column: Column
+    position: int
+    header: str
+    factor: float | None  # None where the header states no unit
+
+
+def match_headers(place: str, headers: Sequence[str], layout: Layout) -> dict[str, Match]:
+    """The layout's columns among `headers`. Nothing that might be meant as one is passed over."""
+    found = {}
+    # Where Every Header Is Written So, "Data_Mb" does not mean bits.
+    styled = all(header.istitle() for header in headers if header)
+    for column in layout.columns:
+        if (position := _position_of(place, column, headers)) is not None:
+            header = headers[position]
+            found[column.name] = Match(column, position, header, _factor(place, header, column, styled))
+    spare = [h for h in headers if h and all(_unit_in(h, column) is None for column in layout.columns)]
+    absent = [column for column in layout.columns if column.name not in found]
+    if missing := [column.name for column in absent if column.required]:
+        raise missing_columns(place, ", ".join(missing), headers)
+    for column in absent:
+        for header in spare:
+            if _resembles(header, column):
+                raise InputError(
+                    f"{place}: the header {header!r} resembles {column.name}. Rename it to that, "
+                    "or start it with # to have it ignored"
+                )
+    return found
+
+
+def missing_columns(place: str, wanted: str, headers: Sequence[str]) -> InputError:
+    seen = ", ".join(repr(header[:40]) for header in headers[:20] if header) or "missing"
+    return InputError(f"{place}: no column for {wanted}; the headers are {seen}")
+
+
+def _position_of(place: str, column: Column, headers: Sequence[str]) -> int | None:
+    ranks = {at: _rank(h, column) for at, h in enumerate(headers) if _unit_in(h, column) is not None}
+    best = [position for position, rank in ranks.items() if rank == min(ranks.values())]
+    if len(best) > 1:
+        raise InputError(
+            f"{place}: both {headers[best[0]]!r} and {headers[best[1]]!r} could be {column.name}"
+        )
+    return best[0] if best else None
+
+
+def _rank(header: str, column: Column) -> int:
+    """Offramp's own name wins; then, for "SITE_ID" beside "NAME", the earlier of the space-separated patterns."""
+    if _letters(header).lower() == _letters(column.name):
+        return -1
+    return next(
+        rank
+        for rank, pattern in enumerate(column.called.split())
+        if _split(header, pattern, column) is not None
+    )
+
+
+def _factor(place: str, header: str, column: Column, styled: bool) -> float | None:
+    stated = _unit_in(header, column) or []
+    if column.units is None or not (stated or column.needs_unit):
+        return None
+    if not stated:
+        raise InputError(f"{place}: the header {header!r} states no unit; add one, as in {column.name}")
+    bracketed = bool(re.search(r"[(\[]", header))
+    factors = {factor_of(unit, column.units, case_counts=bracketed or not styled) for unit in stated}
+    if header.istitle() and not bracketed:
+        factors.add(factor_of(stated[0], column.units, case_counts=False))
+    if len(factors) > 1 or None in factors:
+        raise InputError(
+            f"{place}: the unit of {header!r} is unknown or unclear; state it as in {column.name} "
+            "(MB is megabytes, Mbit megabits)"
+        )
+    return factors.pop()
+
+
+@functools.lru_cache(maxsize=2**14)
+def _unit_in(header: str, column: Column) -> list[str] | None:
+    """The units that a header states if it names the column, else None."""
+    if len(header) > 80 or header.startswith("#"):
+        return None
+    splits = (_split(header, pattern, column) for pattern in column.called.split())
+    return next((units for units in splits if units is not None), None)
+
+
+def _split(header: str, pattern: str, column: Column) -> list[str] | None:
+    before, *bracket = re.split(r"[(\[]", unicodedata.normalize("NFKC", header), maxsplit=1)
+    name, stated = _letters(before), [unit for unit in map(_letters, bracket) if unit]
+    if re.fullmatch(pattern, name.lower()):
+        return stated
+    for cut in range(1, len(name)) if column.units else ():
+        if re.fullmatch(pattern, name[:cut].lower()) and any(
+            factor_of(unit, column.units or {}, case_counts=False)
+            for unit in (name[cut:], name[cut:].upper())
+        ):
+            return [name[cut:], *stated]
+    return None
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]", "", text.replace("/", "per").replace("%", "percent"))
+
+
+def _resembles(header: str, column: Column) -> bool:
+    if column.resembles is None or header.startswith("#"):
+        return False
+    words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+    spellings = [column.name.replace("_", " "), max(column.name.split("_"), key=len)]
+    return bool(
+        re.search(rf"\b({column.resembles})\b", words)
+        or difflib.get_close_matches(spellings[0], [words], cutoff=0.8)
+        or (len(spellings[1]) > 7 and difflib.get_close_matches(spellings[1], words.split(), cutoff=0.8))
+    )

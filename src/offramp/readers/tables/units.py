@@ -1,0 +1,66 @@
+"""The units that a header may state, as factors to the unit that Offramp uses."""
+
+import re
+from collections.abc import Mapping
+
+Units = Mapping[str, float]
+
+
+def _table(spellings: Mapping[str, float]) -> dict[str, float]:
+    return {word: factor for words, factor in spellings.items() for word in words.split()}
+
+
+def _amounts(unit_bytes: float) -> dict[str, float]:
+    prefixes = {"": 1.0, "k kilo": 1e3, "m mega": 1e6, "g giga": 1e9, "t tera": 1e12}
+    prefixes |= {"ki": 2.0**10, "mi": 2.0**20, "gi": 2.0**30, "ti": 2.0**40}
+    return {
+        prefix + word: size * share / unit_bytes
+        for prefix, size in ({"": 1.0} | _table(prefixes)).items()
+        for word, share in _table({"byte bytes": 1, "bit bits": 1 / 8}).items()
+    }
+
+
+SECONDS = _table(
+    {
+        "s sec secs second seconds": 1,
+        "ms msec millis milliseconds": 1e-3,
+        "us μs microseconds": 1e-6,
+        "ns": 1e-9,
+        "min mins minute minutes": 60,
+        "h hr hour hours": 3600,
+        "day days": 86400,
+    }
+)
+METRES = _table({"m metre metres meter meters": 1, "km": 1e3, "cm": 1e-2, "ft feet": 0.3048})
+DEGREES = _table({"deg degree degrees dd wgs84": 1})
+MEGABYTES = _amounts(1e6)
+GIGABYTES = {unit: factor for unit, factor in _amounts(1e9).items() if "bit" not in unit}
+MEGABITS_PER_SECOND = {
+    f"{unit}per{s}": factor for unit, factor in _amounts(1e6 / 8).items() for s in ("s", "sec")
+}
+GIGAHERTZ = _table({"ghz": 1, "mhz": 1e-3, "khz": 1e-6, "hz": 1e-9})
+PER_SECOND = {f"per{unit}": 1 / seconds for unit, seconds in SECONDS.items()} | {"hourly": 1 / 3600}
+HERTZ = PER_SECOND | {"hz": 1, "khz": 1e3}
+MEGA_INSTRUCTIONS = _table({"mi millioninstructions": 1, "gi bi": 1e3, "ki": 1e-3, "instructions": 1e-6})
+MIPS = _table({"mips mipers": 1, "gips bips": 1e3, "kips": 1e-3, "ips": 1e-6})
+CYCLES = _table({"cycles": 1, "m mcycles megacycles millions": 1e6, "g gcycles gigacycles": 1e9})
+SHARE = _table({"percent pct": 0.01, "fraction share ratio 01": 1})
+
+
+def factor_of(unit: str, units: Units, *, case_counts: bool) -> float | None:
+    """The factor of a unit given as letters only, with "per" for "/". None if it is not one of `units`."""
+    # What is counted (money, tasks) does not change a rate.
+    unit = re.sub(r"(?i)^in(?!str)", "", unit)
+    unit = re.sub(r"(?i)^(usd|eur|gbp|cny|dollars|euros|tasks|requests|req|jobs|1)(?=per)", "", unit)
+    if short := re.fullmatch(r"(?i)((?:[kmgt]i?)?)(b)(ps|pers|persec)?", unit):
+        prefix, letter, rate = short.groups()
+        if rate == "PS" or (rate == "ps" and (letter == "b" or not case_counts)):
+            bits = True
+        elif rate:
+            if unit.islower():  # mb/s is written for both
+                return None
+            bits = letter == "b"
+        else:
+            bits = case_counts and letter == "b" and not (prefix.islower() and prefix != "k")
+        unit = f"{prefix}{'bit' if bits else 'byte'}{'pers' if rate else ''}"
+    return units.get(unit.lower())

@@ -1,0 +1,88 @@
+"""Excel workbooks. openpyxl, because fastexcel rounds numbers read as text and blanks #DIV/0!."""
+
+import itertools
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import openpyxl
+import polars as pl
+
+from offramp.errors import InputError
+from offramp.readers import limits
+from offramp.readers.source import check_rows
+from offramp.readers.tables.headers import Layout
+from offramp.readers.tables.sheet import HEADER_WITHIN_ROWS, Sheet, header_row, text_block
+
+EXCEL_ROWS = 2**20
+
+
+@contextmanager
+def open_workbook(path: Path, layout: Layout) -> Iterator[Sheet]:
+    """The sheet that is most like the layout; of several, the one named after it."""
+    with path.open("rb") as file:
+        with _reading(path):
+            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > limits.WORKBOOK_BYTES:
+                raise InputError(f"{path}: unpacks to over {limits.WORKBOOK_BYTES // 10**6} MB, the limit")
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+            page, index, headers = _choose(path, book, layout)
+        place = f"{path}, sheet {page.title!r}"
+
+        def blocks(positions: list[int]) -> Iterator[pl.DataFrame]:
+            with _reading(path):
+                rows = _rows(page, max(positions) + 1, index + 2, EXCEL_ROWS)
+            check_rows(place, sum(map(any, rows)), layout.max_rows)
+            yield text_block(rows, positions, index + 2)
+
+        yield Sheet(place, headers, blocks)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it would not save
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no one error for a damaged file
+        raise InputError(f"{path}: damaged, or not an xlsx workbook ({error})") from None
+
+
+def _choose(path: Path, book: Any, layout: Layout) -> tuple[Any, int, list[str]]:
+    choices = []
+    for page in book.worksheets:
+        page.reset_dimensions()  # some programs write wrong ones
+        rows = _rows(page, limits.COLUMNS, 1, HEADER_WITHIN_ROWS) or [[]]
+        score, index = header_row(rows, layout)
+        required = min(score // 10, sum(column.required for column in layout.columns))
+        named = page.title.strip().lower().removesuffix("s") == layout.name.removesuffix("s")
+        choices.append(
+            ((named and score > 0, required, page.sheet_state == "visible"), page, index, rows[index])
+        )
+    rank = max(choice[0] for choice in choices)
+    best = [choice[1:] for choice in choices if choice[0] == rank]
+    if len(best) > 1 and rank[1] and rank[1] == sum(column.required for column in layout.columns):
+        titles = " and ".join(repr(page.title) for page, _, _ in best)
+        raise InputError(f"{path}: the sheets {titles} could each be meant; name one {layout.name!r}")
+    return best[0]
+
+
+def _rows(page: Any, width: int, first: int, count: int) -> list[list[str]]:
+    rows = itertools.islice(page.iter_rows(min_row=first, max_col=width), count)
+    return [
+        [_text(cell) for cell in row] if any(cell.value is not None for cell in row) else [] for row in rows
+    ]
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, float):
+        # An exponent marks the point as a decimal point, whatever the text cells around it use.
+        text = str(int(value)) if value.is_integer() else repr(value)
+        return f"{text}e0" if len(text.partition(".")[2]) == 3 and "e" not in text else text
+    if isinstance(value, int) and set(cell.number_format) == {"0"}:
+        return str(value).zfill(len(cell.number_format))  # 7 shown as 007
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,46 @@
+"""Vehicle traces: SUMO's output in every form, GPS tables and SUMO configurations."""
+
+import os
+import re
+from pathlib import Path
+
+from offramp.errors import InputError
+from offramp.readers.source import Source, existing_file, first_bytes
+from offramp.readers.trace import Coordinates, Trace
+from offramp.readers.traces import cache
+from offramp.readers.traces.network import with_network
+from offramp.readers.traces.sumo_run import SumoConfiguration
+
+
+def read_trace(
+    source: Source, *, coordinates: Coordinates | None = None, network: str | Path | None = None
+) -> Trace:
+    """Read a trace, or fetch it from the cache if its file has been read before and is unchanged.
+
+    `coordinates` is for a file that does not say. `network` is the SUMO network of a trace in metres;
+    its projection lets sites be given in degrees.
+    """
+    if coordinates not in (None, "metres", "degrees"):
+        raise InputError(f"coordinates must be 'metres' or 'degrees', not {coordinates!r}")
+    if not isinstance(source, str | os.PathLike):
+        trace = _parse(source, coordinates)
+    elif (path := existing_file(source)).suffix.lower() == ".sumocfg":
+        setup = SumoConfiguration(path)
+        trace = cache.kept(
+            setup.inputs(), coordinates, lambda: setup.run(lambda fcd: _parse(fcd, coordinates))
+        )
+        network = network or setup.network
+    else:
+        trace = cache.kept([path], coordinates, lambda: _parse(path, coordinates))
+    return with_network(trace, existing_file(network)) if network else trace
+
+
+def _parse(source: Source, coordinates: Coordinates | None) -> Trace:
+    # Imported here, so that a cached trace does not wait for polars.
+    from offramp.readers.traces.fcd import read_fcd
+    from offramp.readers.traces.legs import build_trace
+    from offramp.readers.traces.tabular import read_tabular
+
+    if isinstance(source, Path) and re.match(rb"[\s\0\xef\xbb\xbf\xfe\xff]*<", first_bytes(source, 1000)):
+        return build_trace(read_fcd(source), coordinates)
+    return build_trace(read_tabular(source), coordinates)

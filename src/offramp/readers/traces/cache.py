@@ -1,0 +1,69 @@
+"""Traces kept for the next run."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from offramp.readers.projection import Projection
+from offramp.readers.trace import Trace
+from offramp.storage import cache_folder, digest, write_atomically
+
+HASHED_BYTES = 2**25
+KEPT_BYTES = 5 * 10**9
+
+
+def kept(inputs: Sequence[Path], options: object, read: Callable[[], Trace]) -> Trace:
+    """`read()`, unless it has been done for these files as they are now. The readers' code is the version."""
+    key = _key(inputs, options)
+    entry = cache_folder("traces") / f"{key}.safetensors"
+    with contextlib.suppress(OSError, safetensors.SafetensorError, ValueError, KeyError):
+        return _load(entry)
+    trace = read()
+    if _key(inputs, options) == key:  # and not changed meanwhile
+        with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
+            _save(entry, trace)
+            _drop_oldest(entry.parent)
+    return trace
+
+
+def _key(inputs: Sequence[Path], options: object) -> str:
+    code = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
+    return digest([*code, repr(options).encode(), *(digest(_identity(path)).encode() for path in inputs)])
+
+
+def _identity(path: Path) -> Iterator[bytes]:
+    """A small file is known by its content; a large one also by its change time, which no program can set."""
+    status = path.stat()
+    with path.open("rb") as file:
+        yield file.read(HASHED_BYTES)
+    if status.st_size > HASHED_BYTES:
+        yield repr((path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode()
+
+
+def _save(entry: Path, trace: Trace) -> None:
+    fields = {field.name: getattr(trace, field.name) for field in dataclasses.fields(trace)}
+    arrays = {name: fields.pop(name) for name, value in list(fields.items()) if isinstance(value, np.ndarray)}
+    arrays["rest"] = np.frombuffer(json.dumps(fields, default=dataclasses.asdict).encode(), np.uint8)
+    write_atomically(entry, safetensors.numpy.save(arrays))
+
+
+def _load(entry: Path) -> Trace:
+    arrays = safetensors.numpy.load_file(entry)
+    fields = json.loads(arrays.pop("rest").tobytes())
+    fields["projection"] = fields["projection"] and Projection(**fields["projection"])
+    fields["notes"] = tuple(fields["notes"])
+    return Trace(**fields | arrays)
+
+
+def _drop_oldest(folder: Path) -> None:
+    total = 0
+    for entry in sorted(folder.glob("*.safetensors"), key=lambda entry: -entry.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > KEPT_BYTES:
+            entry.unlink()

@@ -1,0 +1,106 @@
+"""A trace's times: seconds, SUMO's clock style, or dates and times."""
+
+import datetime
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from offramp.errors import InputError
+from offramp.readers.tables.numbers import read_with
+
+EPOCH_S = 1e8  # a greater number of seconds is a Unix time
+
+
+def _number(cells: pl.Series, mark: str) -> pl.Series:
+    return cells.cast(pl.Float64, strict=False) if mark == "." else read_with(cells.cast(pl.String), mark)
+
+
+def _clock_style(cells: pl.Series) -> pl.Series:
+    parts = cells.str.extract_groups(r"^(?:(\d+):)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$").struct.unnest()
+    days, hours, minutes, seconds = parts.cast(pl.Float64, strict=False)
+    return days.fill_null(0) * 86400 + hours * 3600 + minutes * 60 + seconds
+
+
+def _date_time(cells: pl.Series, pattern: str) -> pl.Series:
+    text = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"\s*(Z|UTC)$", "+00:00")
+    text = text.str.replace(r"^(\S+ \d+:\d\d)( ?[AP]M|[+-][\d:]+)?$", "$1:00$2")
+    moments = text.str.to_datetime(pattern, strict=False, time_unit="us")
+    # %Y would take the 14 of 13/09/14 for a year.
+    return moments.dt.epoch("us").set(moments.dt.year() < 1900, None) / 1e6
+
+
+_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y"]
+_DATES += ["%d-%b-%Y", "%b %d, %Y"]
+_TIMES = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f %p"]
+_NUMBERS: dict[str, Callable[[pl.Series], pl.Series]] = {
+    "1.5": partial(_number, mark="."),
+    "1,5": partial(_number, mark=","),
+}
+_STYLES = _NUMBERS | {"h:m:s": _clock_style}
+_STYLES |= {
+    f"{day} {time}": partial(_date_time, pattern=f"{day} {time}") for day in _DATES for time in _TIMES
+}
+
+
+class Clock:
+    """Reads times in every style that fits all of them, so that a late 13/01 settles an early 01/02."""
+
+    def __init__(self, place: str, unit_s: float | None = None) -> None:
+        self._place = place
+        self._unit_s = unit_s
+        self._readings: dict[str, list[NDArray[np.float64]]] = {}
+
+    def add(self, cells: pl.Series, repeats: NDArray[np.int64] | None = None) -> pl.Series:
+        """Take a block of times, each `repeats` times. Returns which are unreadable, if any."""
+        if cells.is_empty():
+            return cells.is_null()
+        if not self._readings:
+            styles = _STYLES if cells.dtype == pl.String else ["1.5"]
+            self._readings = {
+                style: [] for style in styles if _STYLES[style](cells.head(1)).is_finite().any()
+            }
+            self._readings = self._readings or {"1.5": []}
+        runs = cells.rle().struct.unnest()
+        lengths = runs["len"].to_numpy()
+        seconds = {style: _STYLES[style](runs["value"]).to_numpy() for style in self._readings}
+        unread = {style: ~np.isfinite(values) for style, values in seconds.items()}
+        fewest = min(unread.values(), key=np.sum)
+        for style, values in seconds.items():
+            if unread[style].any():
+                del self._readings[style]
+            else:
+                values = values.repeat(lengths)
+                self._readings[style].append(values if repeats is None else values.repeat(repeats))
+        return pl.Series(fewest.repeat(lengths))
+
+    def seconds(self) -> NDArray[np.float64]:
+        """All times; Unix time where the file has dates. The clock is empty afterwards."""
+        style, *others = self._readings
+        seconds = np.concatenate(self._readings.pop(style))
+        for other in others if style not in _NUMBERS else ():
+            if np.ptp(np.concatenate(self._readings[other]) - seconds) > 1e-3:
+                raise InputError(
+                    f"{self._place}: the dates could be day or month first; write them as 2024-01-31"
+                )
+        self._readings.clear()
+        if style in _NUMBERS:
+            seconds *= self._unit_s or self._unit_of(float(np.abs(seconds).max()))
+        if np.abs(seconds).max() > 1e11:
+            raise InputError(
+                f"{self._place}: a time is too large; state the unit in the header, as in time_ms"
+            )
+        return seconds
+
+    @staticmethod
+    def _unit_of(largest: float) -> float:
+        """Unix times from 2001 to 2096 in ms, µs or ns; otherwise seconds."""
+        return next((unit_s for unit_s in (1e-3, 1e-6, 1e-9) if 1e9 < largest * unit_s < 4e9), 1.0)
+
+
+def describe(seconds: float) -> str:
+    if seconds < EPOCH_S:
+        return f"{seconds:.10g} s"
+    return f"{datetime.datetime.fromtimestamp(seconds, datetime.UTC):%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,111 @@
+"""SUMO's floating-car data in XML."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from offramp.errors import InputError
+from offramp.readers import limits
+from offramp.readers.source import CutOffError, check_rows
+from offramp.readers.traces.clock import Clock
+from offramp.readers.traces.points import NOT_VEHICLES, Points
+from offramp.readers.traces.xml import feed, new_parser
+
+BLOCK_ROWS = 100_000
+MAX_DEPTH = 20
+
+
+def read_fcd(path: Path) -> Points:
+    reader = _Reader(path)
+    try:
+        for share_read in feed(reader.parser, path):
+            check_rows(path, reader.rows + len(reader.cells) // 4, limits.TRACE_ROWS, share_read)
+            if len(reader.cells) + len(reader.times) > 4 * BLOCK_ROWS:
+                reader.flush()
+    except CutOffError:
+        raise reader.points.cut_off(reader.last_complete_time) from None
+    reader.flush()
+    return reader.points
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.points = Points(str(path), Clock(str(path), unit_s=1), from_sumo=True)
+        self.rows = 0
+        self.cells: list[str | None] = []  # id, x, y and speed of each vehicle since the last flush
+        self.times: list[str] = []
+        self.step_starts: list[int] = []  # in `cells`
+        self.last_complete_time: str | None = None
+        self.depth = 0
+        self.parser = new_parser(path)
+        self.parser.CommentHandler = self._comment
+        self.parser.StartElementHandler = self._root
+        self.parser.EndElementHandler = self._end
+
+    def _comment(self, text: str) -> None:
+        """SUMO records its options at the top: the only sign that x and y are degrees."""
+        if not self.depth and re.search(r"<fcd-output\s", text):
+            geo = re.search(r'<fcd-output\.geo value="(\w+)"', text)
+            self._set_geo(geo[1] if geo else "false")
+
+    def _set_geo(self, value: str) -> None:
+        self.points.stated = "degrees" if value.lower() in ("true", "1", "yes", "on", "x", "t") else "metres"
+
+    def _root(self, name: str, _: dict[str, str]) -> None:
+        if name != "fcd-export":
+            raise InputError(
+                f"{self.path}: this is <{name[:40]}>, not SUMO's floating-car data (--fcd-output)"
+            )
+        self.depth = 1
+        self.parser.StartElementHandler = self._start
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        self.depth += 1
+        try:
+            if name == "vehicle" and self.depth == 3 and self.times:
+                self.cells += attributes["id"], attributes["x"], attributes["y"], attributes.get("speed")
+            elif name == "timestep":
+                self.times.append(attributes["time"])
+                self.step_starts.append(len(self.cells))
+            elif name in ("person", "container"):
+                self.points.skipped[NOT_VEHICLES] += 1
+            elif name == "fcd-output.geo":  # under --write-metadata, the options are elements
+                self._set_geo(attributes["value"])
+            elif name == "fcd-output":
+                self.points.stated = self.points.stated or "metres"
+            elif name == "vehicle" or self.depth > MAX_DEPTH:
+                raise InputError(
+                    f"{self.path}, line {self.parser.CurrentLineNumber}: <{name}> is out of place"
+                )
+        except KeyError as missing:
+            raise InputError(
+                f"{self.path}, line {self.parser.CurrentLineNumber}: <{name}> has no {missing}"
+            ) from None
+
+    def _end(self, name: str) -> None:
+        self.depth -= 1
+        if name == "timestep":
+            self.last_complete_time = self.times[-1]
+
+    def flush(self) -> None:
+        """Turn the cells gathered so far into arrays. The present step may go on."""
+        times = pl.Series(self.times, dtype=pl.String)
+        counts = np.diff([*self.step_starts, len(self.cells)]) // 4
+        if (unread := self.points.clock.add(times, counts)).any():
+            raise InputError(f"{self.path}: {times.filter(unread)[0][:40]!r} is not a time")
+        vehicle, x, y, speed = (pl.Series(self.cells[at::4], dtype=pl.String) for at in range(4))
+        self.points.add(vehicle, self._numbers(x, vehicle), self._numbers(y, vehicle), speed)
+        self.rows += len(vehicle) + len(times) - 1
+        self.cells, self.times, self.step_starts = [], self.times[-1:], [0]
+
+    def _numbers(self, cells: pl.Series, vehicle: pl.Series) -> pl.Series:
+        numbers = cells.cast(pl.Float64, strict=False)
+        if (wrong := ~(numbers.abs() <= 1e8).fill_null(False)).any():
+            raise InputError(
+                f"{self.path}: vehicle {vehicle.filter(wrong)[0][:60]!r} is at {cells.filter(wrong)[0][:40]!r}, "
+                "which is not a position"
+            )
+        return numbers

@@ -1,0 +1,55 @@
+"""Whether a trace is in metres or degrees, and its positions on the ground."""
+
+import numpy as np
+
+from offramp.errors import InputError
+from offramp.readers.projection import Axis, Projection
+from offramp.readers.trace import Coordinates
+from offramp.readers.traces.points import Points
+
+WIDEST_M = 900_000
+
+
+def settle_coordinates(
+    points: Points, x: Axis, y: Axis, pace: float, given: Coordinates | None
+) -> Coordinates:
+    """`pace` is the vehicles' mean speed in the file's own unit of length per second."""
+    shown: Coordinates | None
+    metres_per_unit = points.mean_speed / pace if pace and points.mean_speed > 0.1 else 0
+    if max(-x.min(), x.max()) > 180 or max(-y.min(), y.max()) > 90:
+        shown, why = "metres", "its values are too large for degrees"
+        if not points.stated and max(np.abs(x).max(), np.abs(y).max()) <= 180 and 0 < pace < 1e-3:
+            raise InputError(
+                f"{points.place}: x and y look like latitude and longitude; name them lat and lon"
+            )
+    elif points.stated and not points.from_sumo:
+        shown, why = points.stated, "its headers say so"
+    elif 0.2 < metres_per_unit < 5 or 1e4 < metres_per_unit < 1e6:
+        # Before SUMO's own word: on a network without a projection, --fcd-output.geo still gives metres.
+        shown, why = "metres" if metres_per_unit < 5 else "degrees", "its speeds show it"
+    else:
+        shown, why = points.stated, "its header says so"
+    if shown and given and shown != given:
+        raise InputError(f"{points.place}: coordinates is {given!r}, but the trace is in {shown}: {why}")
+    if shown:
+        points.notes.append(f"The trace is in {shown}: {why}.")
+    if settled := shown or given:
+        return settled
+    raise InputError(
+        f"{points.place}: x and y could be metres or degrees, and the file does not say. Set traffic.coordinates "
+        "(for inspect, --coordinates) to metres or degrees"
+    )
+
+
+def project(place: str, lon: Axis, lat: Axis) -> tuple[Axis, Axis, Projection]:
+    """Metres east and north of the trace's middle."""
+    projection = Projection.around(*(float(np.quantile(axis, 0.5, method="lower")) for axis in (lon, lat)))
+    x_m, y_m = (axis.clip(-1e8, 1e8) for axis in projection.to_metres(lon, lat))
+    if (
+        np.hypot(x_m, y_m) > WIDEST_M
+    ).mean() > 0.01:  # fewer are a receiver's glitches, and count as teleports
+        raise InputError(
+            f"{place}: the trace reaches over {WIDEST_M // 1000} km from its middle, too far for one flat map; "
+            "split it by region"
+        )
+    return x_m, y_m, projection

@@ -1,0 +1,115 @@
+"""A SUMO configuration as a trace: run it, and write nothing among the user's files."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from xml.etree import ElementTree
+
+from offramp.errors import InputError, import_extra
+from offramp.readers.trace import Trace
+from offramp.readers.traces.xml import elements
+
+# What these sections set is where results go and who may connect, not how traffic moves.
+DROPPED_SECTIONS = {"configuration", "output", "report", "traci_server", "gui_only"}
+OUTPUT_OPTION = r"(output|dump|log|\.file)$|^save-|^(summary|tripinfo|vehroutes?|netstate)$"
+NO_SCHEMAS = [
+    "--xml-validation",
+    "never",
+    "--xml-validation.net",
+    "never",
+    "--xml-validation.routes",
+    "never",
+]
+
+
+class SumoConfiguration:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._files = {
+            name: self._files_in(attributes.get("value") or attributes.get("v", ""), path)
+            for name, attributes in elements(path)
+            if not re.search(OUTPUT_OPTION, name)
+        }
+        networks = [file for name in ("net-file", "net", "n") for file in self._files.get(name, [])]
+        if not networks:
+            raise InputError(f"{path}: it names no net-file that exists")
+        self.network = networks[0]
+
+    def inputs(self) -> list[Path]:
+        """Every file that the run reads, included ones too."""
+        found = list(dict.fromkeys([self.path, *(file for files in self._files.values() for file in files)]))
+        for path in found:  # grows as it goes
+            if path not in (self.path, self.network):
+                found += [file for file in dict.fromkeys(self._included_by(path)) if file not in found]
+        return found
+
+    def run(self, read: Callable[[Path], Trace]) -> Trace:
+        """Run SUMO in a temporary folder and read its floating-car data."""
+        print(f"Running SUMO on {self.path.name!r}; its trace is kept for next time.", file=sys.stderr)
+        with tempfile.TemporaryDirectory(prefix="offramp-") as temporary:
+            folder = Path(temporary).resolve()
+            setup = folder / "run.sumocfg"
+            # SUMO itself sorts the options into sections, whatever short names the user chose.
+            self._sumo(folder, "-c", self.path.resolve(), "--save-configuration", setup)
+            tree = ElementTree.parse(setup)
+            for section in tree.getroot():
+                for option in list(section):
+                    unwanted = section.tag in DROPPED_SECTIONS or re.search(OUTPUT_OPTION, option.tag)
+                    if unwanted and not option.tag.startswith("fcd-output.filter"):
+                        section.remove(option)
+            tree.write(setup)
+            # Detectors name their own output files. SUMO puts the prefix after a file's folder: climb out of it.
+            prefix = "../" * 40 + folder.relative_to(folder.anchor).as_posix() + "/"
+            output = ["--fcd-output", "offramp.fcd.xml", "--fcd-output.attributes", "x,y"]
+            self._sumo(
+                folder, "-c", setup, *output, "--output-prefix", prefix, "--no-step-log", "--no-warnings"
+            )
+            try:
+                return read(folder / "offramp.fcd.xml")
+            except InputError as error:
+                raise InputError(
+                    str(error).replace(str(folder / "offramp.fcd.xml"), str(self.path))
+                ) from None
+
+    def _sumo(self, folder: Path, *arguments: str | Path) -> None:
+        done = subprocess.run(
+            [_find_sumo(), *NO_SCHEMAS, *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode:
+            raise InputError(f"{self.path}: SUMO failed: {' '.join(done.stderr.split())[-500:]}")
+
+    @staticmethod
+    def _files_in(value: str, holder: Path) -> list[Path]:
+        names = os.path.expandvars(value).replace("%20", " ").split(",")
+        paths = (holder.parent / Path(name.strip()).expanduser() for name in names if len(name) < 250)
+        return [path.resolve() for path in paths if path.is_file()]
+
+    def _included_by(self, path: Path) -> list[Path]:
+        if not re.search(r"(?i)\.xml(\.gz)?$", path.name):
+            return []
+        files = []
+        for name, attributes in elements(path):
+            for key in attributes.keys() & {"file", "output", "dest", "value" if name == "param" else "file"}:
+                is_file = key != "value" or attributes.get("key", "").endswith("file")
+                if is_file and re.search(r"^[^/\\]{2,}:\d+$", attributes[key]):
+                    raise InputError(f"{path}: <{name}> would have SUMO send output to {attributes[key]!r}")
+            if name in ("include", "rerouter", "variableSpeedSign", "calibrator"):
+                files += self._files_in(attributes.get("href") or attributes.get("file", ""), path)
+        return files
+
+
+def _find_sumo() -> str:
+    """The user's own SUMO, or else the extra's."""
+    home = os.environ.get("SUMO_HOME")
+    own = (home and shutil.which("sumo", path=Path(home) / "bin")) or shutil.which("sumo")
+    return own or str(Path(import_extra("sumo", "sumo").SUMO_HOME) / "bin" / "sumo")

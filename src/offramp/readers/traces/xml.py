@@ -1,0 +1,55 @@
+"""XML, streamed, with entities refused."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from xml.parsers import expat
+
+from offramp.errors import InputError
+from offramp.readers import limits
+from offramp.readers.source import CutOffError, Stream
+
+CHUNK_BYTES = 2**20
+
+
+def new_parser(path: Path) -> expat.XMLParserType:
+    def refuse(*_: object) -> None:
+        raise InputError(f"{path}: it declares XML entities, which Offramp does not expand")
+
+    parser = expat.ParserCreate()
+    parser.EntityDeclHandler = refuse
+    return parser
+
+
+def feed(parser: expat.XMLParserType, path: Path) -> Iterator[float]:
+    """Parse the file a chunk at a time, yielding the share that has been read."""
+    stream = Stream(path)
+    with io.BufferedReader(stream) as file:
+        fed = 0
+        while chunk := file.read(CHUNK_BYTES):
+            try:
+                parser.Parse(chunk)
+            except InputError:
+                raise
+            except (expat.ExpatError, LookupError, ValueError) as error:  # the last two: a declared encoding
+                raise InputError(f"{path}: not well-formed XML ({error})") from None
+            fed += len(chunk)
+            if fed - parser.CurrentByteIndex > 4 * limits.LINE_BYTES:
+                raise InputError(f"{path}: a tag or comment is longer than the limit of 4 MB")
+            yield stream.share_read
+    stream.check_whole()
+    try:
+        parser.Parse(b"", True)
+    except expat.ExpatError:
+        raise CutOffError(f"{path}: the file is cut off") from None
+
+
+def elements(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each element's name and attributes."""
+    found: list[tuple[str, dict[str, str]]] = []
+    parser = new_parser(path)
+    parser.StartElementHandler = lambda name, attributes: found.append((name, attributes))
+    for _ in feed(parser, path):
+        yield from found
+        found.clear()
+    yield from found
