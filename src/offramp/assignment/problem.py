@@ -27,7 +27,7 @@ class Problem:
 
     @classmethod
     def from_matrices(cls, cost: np.ndarray, need: np.ndarray, capacity: np.ndarray) -> "Problem":
-        """From cost (servers, devices), need (servers, devices[, resources]), capacity (servers[, resources])."""
+        """From (servers, devices) matrices. `need` and `capacity` may have a last axis of resources."""
         servers, devices = cost.shape
         need, capacity = np.atleast_3d(need), np.array(capacity, float).reshape(servers, -1)
         device, server = np.nonzero((need <= capacity[:, None]).all(axis=2).T)
@@ -57,12 +57,33 @@ class Problem:
         return np.repeat(np.arange(self.device_count), np.diff(self.first_pair))
 
     @cached_property
+    def by_server(self) -> tuple[np.ndarray, np.ndarray]:
+        """(first, pairs), where server s has pairs[first[s]:first[s + 1]]."""
+        counts = np.bincount(self.server, minlength=self.server_count)
+        return np.r_[0, counts.cumsum()], np.argsort(self.server, kind="stable")
+
+    @cached_property
+    def typical_need(self) -> np.ndarray:
+        """Each resource's mean need, or 1 if nothing needs it."""
+        mean = np.einsum("pr->r", self.need) / len(self.need)
+        return np.where(mean > 0, mean, 1)
+
+    @cached_property
     def has_whole_costs(self) -> bool:
         return bool((self.cost == np.rint(self.cost)).all())
 
     @cached_property
+    def has_whole_needs(self) -> np.ndarray:
+        """For each resource."""
+        return np.array([(needs == np.rint(needs)).all() for needs in self.need.T], bool)
+
+    @cached_property
     def _pair_keys(self) -> np.ndarray:
         return self.device * self.server_count + self.server
+
+    def tightened(self, bound: float) -> float:
+        """A bound, rounded up if all costs are whole."""
+        return float(np.ceil(bound - 1e-6)) if self.has_whole_costs else float(bound)
 
     def choice_of(self, assignment: np.ndarray) -> np.ndarray:
         """Each device's pair; UNASSIGNED where it has no server or one that it may not use."""
@@ -89,7 +110,8 @@ class Problem:
     def overdrawn(self, choice: np.ndarray) -> np.ndarray:
         """Whether each limit is broken. Close calls are summed again without rounding."""
         loads, servers = self.loads(choice), self.server[choice]
-        for server, resource in np.argwhere(np.isclose(loads, self.capacity, rtol=1e-9, atol=0)):
+        close = (np.abs(loads - self.capacity) < 1e-9 * loads) & ~self.has_whole_needs
+        for server, resource in np.argwhere(close):
             loads[server, resource] = math.fsum(self.need[choice[servers == server], resource])
         return loads > self.capacity * (1 + ROUNDING)
 

@@ -40,6 +40,7 @@ class Outcome:
     history_unit: str = "iteration"  # what a step is: "iteration" or "seconds"
     bound: float = -math.inf  # proved by the solver, if it can; inf proves that nothing is valid
     prices: np.ndarray | None = None  # (servers, resources) of the linear relaxation, if it was solved
+    interrupted: bool = False  # by Ctrl-C
 
 
 # Every device of the problem has a pair. On Ctrl-C a solver returns what it has.

@@ -1,0 +1,56 @@
+"""`greedy` and `random`: what a solver has to beat."""
+
+import math
+import time
+from contextlib import suppress
+
+import numpy as np
+
+from offramp.assignment.incumbent import Incumbent
+from offramp.assignment.problem import ROUNDING, Problem
+from offramp.assignment.solver import PAPER_ITERATIONS, Outcome, Settings
+
+
+def greedy(problem: Problem, settings: Settings) -> Outcome:
+    """Devices with the most to lose go first, each to its cheapest server that still has room."""
+    incumbent = Incumbent(problem, settings)
+    others = problem.cost.copy()
+    others[problem.cheapest_choice(problem.cost)] = math.inf
+    regret = problem.least_per_device(others) - problem.least_per_device(problem.cost)
+    choice = _first_fit(problem, np.argsort(-regret, kind="stable"), problem.cost, incumbent.deadline)
+    if choice is not None:
+        incumbent.offer(choice)
+    return incumbent.outcome()
+
+
+def random_search(problem: Problem, settings: Settings) -> Outcome:
+    """The best of as many draws as a swarm makes. Each device takes any server that still has room for it."""
+    incumbent, random, history = Incumbent(problem, settings), np.random.default_rng(settings.seed), []
+    with suppress(KeyboardInterrupt):
+        for draw in range((settings.iterations or PAPER_ITERATIONS) * settings.particles):
+            choice = problem.first_pair[:-1] + random.integers(np.diff(problem.first_pair))
+            if problem.overdrawn(choice).any():
+                order = random.permutation(problem.device_count)
+                choice = _first_fit(problem, order, random.random(len(problem.cost)), incumbent.deadline)
+            if choice is not None:
+                incumbent.offer(choice)
+            late = incumbent.should_stop()
+            if incumbent.choice is not None and (late or (draw + 1) % settings.particles == 0):
+                history.append((draw // settings.particles + 1.0, incumbent.cost))
+            if late:
+                break
+    return Outcome(incumbent.outcome().assignment, history)
+
+
+def _first_fit(
+    problem: Problem, order: np.ndarray, preference: np.ndarray, deadline: float
+) -> np.ndarray | None:
+    choice, room = problem.cheapest_choice(preference), problem.capacity * (1 + ROUNDING)
+    for device in order if problem.resource_count else ():
+        pairs = slice(*problem.first_pair[device : device + 2])
+        fits = (problem.need[pairs] <= room[problem.server[pairs]]).all(axis=1)
+        if not fits.any() or time.perf_counter() > deadline:
+            return None
+        choice[device] = pair = pairs.start + np.where(fits, preference[pairs], math.inf).argmin()
+        room[problem.server[pair]] -= problem.need[pair]
+    return choice

@@ -1,0 +1,71 @@
+"""The best valid choice and the best bound so far, shared between threads."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+
+import numpy as np
+
+from offramp.assignment.problem import UNASSIGNED, Problem
+from offramp.assignment.solver import Outcome, Settings
+
+
+class Incumbent:
+    def __init__(self, problem: Problem, settings: Settings) -> None:
+        self.problem = problem
+        self.choice: np.ndarray | None = None
+        self.cost, self.bound = math.inf, -math.inf
+        self.started = time.perf_counter()
+        self.deadline = self.started + settings.time_limit_s
+        self.stop = np.zeros(1, bool)  # an array, so that compiled loops see it change
+        self.interrupted = False
+        self._history: list[tuple[float, float]] = []
+        self._lock = threading.Lock()
+        if settings.start is not None and UNASSIGNED not in (choice := problem.choice_of(settings.start)):
+            self.offer(choice)
+
+    def offer(self, choice: np.ndarray) -> None:
+        """Keep `choice` if it is valid and the cheapest yet."""
+        cost = float(self.problem.cost[choice].sum())
+        with self._lock:
+            if cost < self.cost and not self.problem.overdrawn(choice).any():
+                self.choice, self.cost = choice, cost
+                self._history.append((time.perf_counter() - self.started, cost))
+        self.prove(self.bound)
+
+    def prove(self, bound: float) -> None:
+        """Take note of a bound, and stop the work once it meets the cost."""
+        with self._lock:
+            self.bound = max(self.bound, self.problem.tightened(bound))
+            if self.bound == math.inf or meets(self.bound, self.cost):
+                self.stop[0] = True
+
+    def should_stop(self) -> bool:
+        return bool(self.stop[0]) or time.perf_counter() > self.deadline
+
+    def run(self, workers: Iterable[Callable[[], object]]) -> None:
+        """Run each worker in a thread until all end, time is up or Ctrl-C is pressed."""
+        with ThreadPoolExecutor() as pool:
+            try:
+                running = futures = {pool.submit(worker) for worker in workers}
+                while running and not self.should_stop():
+                    done, running = wait(running, timeout=0.02, return_when=FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+            except KeyboardInterrupt:
+                self.interrupted = True
+            finally:
+                self.stop[0] |= self.interrupted or not all(future.done() for future in futures)
+        for future in futures:
+            future.result()
+
+    def outcome(self, prices: np.ndarray | None = None) -> Outcome:
+        assignment = None if self.choice is None else self.problem.server[self.choice]
+        return Outcome(assignment, self._history, "seconds", self.bound, prices, self.interrupted)
+
+
+def meets(bound: float, cost: float) -> bool:
+    """Whether the bound proves the cost optimal, but for rounding."""
+    return cost < math.inf and cost - bound <= 1e-12 * abs(cost)

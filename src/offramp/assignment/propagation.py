@@ -1,0 +1,139 @@
+"""Reinforced belief propagation for one resource in whole units.
+
+Each server tells each candidate device how much likelier a well-filled server is with it than without it, by a
+forward and backward pass over its knapsack. Beliefs feed back into the weights until each device has one server.
+"""
+
+import numpy as np
+
+from offramp.assignment.problem import Problem
+from offramp.compiled import kernel, kernel_with
+
+DROPPED = 1e-6  # a pair this much less likely than its device's best is given up
+MAX_SWEEPS = 1000
+
+
+def propagate(
+    problem: Problem, prices: np.ndarray, log_weight: np.ndarray, haste: float, stop: np.ndarray
+) -> np.ndarray:
+    """A choice, not always valid, that is likely under weights exp(log_weight − prices × idle capacity)."""
+    need, room = problem.need[:, 0].astype(np.int64), problem.capacity[:, 0].astype(np.int64)
+    weight = np.exp(np.maximum(log_weight + problem.least_per_device(-log_weight)[problem.device], -200))
+    message, options = np.ones_like(weight), np.diff(problem.first_pair)
+    first, candidates = problem.by_server
+    most = np.diff(first).max()
+    scratch = np.empty((most + 2, room.max() + 1)), np.empty(most, np.int64), np.empty((most, 2))
+    pairs = problem.first_pair, problem.server, problem.device, need, weight, message
+    _propagate(*pairs, options, first, candidates, room, np.exp(-prices[:, 0]), haste, *scratch, stop)
+    return problem.cheapest_choice(-weight * message)
+
+
+@kernel
+def _propagate(
+    first_pair: np.ndarray,
+    server: np.ndarray,
+    device: np.ndarray,
+    need: np.ndarray,
+    weight: np.ndarray,
+    message: np.ndarray,
+    options: np.ndarray,
+    first: np.ndarray,
+    candidates: np.ndarray,
+    room: np.ndarray,
+    idle_weight: np.ndarray,
+    haste: float,
+    table: np.ndarray,
+    items: np.ndarray,
+    odds: np.ndarray,
+    stop: np.ndarray,
+) -> None:
+    """Every device must start with two options or more; one left with a single option takes its room."""
+    for sweep in range(MAX_SWEEPS):
+        for s in range(len(room)):
+            count = 0
+            for slot in range(first[s], first[s + 1]):
+                pair = candidates[slot]
+                j = device[pair]
+                if weight[pair] == 0 or options[j] == 1:
+                    continue
+                if need[pair] > room[s]:
+                    message[pair] = 1e-12
+                    continue
+                elsewhere = 1e-100
+                for other in range(first_pair[j], first_pair[j + 1]):
+                    if other != pair:
+                        elsewhere += weight[other] * message[other]
+                items[count] = pair
+                odds[count, 0] = elsewhere / (weight[pair] + elsewhere)
+                odds[count, 1] = weight[pair] / (weight[pair] + elsewhere)
+                count += 1
+            if count:
+                _send_messages(items[:count], odds, need, room[s] + 1, idle_weight[s], table, message)
+        undecided = 0
+        for j in range(len(options)):
+            if options[j] == 1:
+                continue
+            undecided += 1
+            top = heaviest = 0.0
+            for pair in range(first_pair[j], first_pair[j + 1]):
+                top = max(top, weight[pair] * message[pair])
+            for pair in range(first_pair[j], first_pair[j + 1]):
+                if weight[pair] > 0:
+                    belief = weight[pair] * message[pair] / top
+                    if belief < DROPPED and sweep > 5:
+                        weight[pair] = 0
+                        options[j] -= 1
+                    else:
+                        weight[pair] *= belief ** (haste * haste * sweep)
+                        heaviest = max(heaviest, weight[pair])
+            for pair in range(first_pair[j], first_pair[j + 1]):
+                weight[pair] /= heaviest
+                if options[j] == 1 and weight[pair] > 0:
+                    room[server[pair]] -= need[pair]
+        if stop[0] or undecided == 0:
+            break
+
+
+@kernel_with(fastmath=True)
+def _send_messages(
+    items: np.ndarray,
+    odds: np.ndarray,
+    need: np.ndarray,
+    width: int,
+    idle_weight: float,
+    table: np.ndarray,
+    message: np.ndarray,
+) -> None:
+    # table[i, x] is the chance that the items before i load x. Slices keep indices positive, so loops vectorise.
+    ahead, next_ahead, value = table[-1], table[-2], 1.0
+    for x in range(width):
+        table[0, x] = x == 0
+        ahead[width - 1 - x] = value
+        value = value * idle_weight + 1e-100
+    for i in range(len(items) - 1):
+        size, out, taken = need[items[i]], odds[i, 0], odds[i, 1]
+        before, after = table[i], table[i + 1]
+        for x in range(size):
+            after[x] = out * before[x]
+        before_shifted, after_shifted = before[size:], after[size:]
+        for x in range(width - size):
+            after_shifted[x] = out * before_shifted[x] + taken * before[x]
+    # ahead[x] is the weight of all ways in which the items after i go on from a load of x.
+    for i in range(len(items) - 1, -1, -1):
+        size, out, taken = need[items[i]], odds[i, 0], odds[i, 1]
+        before, ahead_shifted = table[i], ahead[size:]
+        without = within = 1e-300
+        for x in range(width - size):
+            without += before[x] * ahead[x]
+            within += before[x] * ahead_shifted[x]
+            next_ahead[x] = out * ahead[x] + taken * ahead_shifted[x]
+        before_end, ahead_end, next_end = (
+            before[width - size :],
+            ahead[width - size :],
+            next_ahead[width - size :],
+        )
+        for x in range(size):
+            without += before_end[x] * ahead_end[x]
+            next_end[x] = out * ahead_end[x]
+        ahead, next_ahead = next_ahead, ahead
+        message[items[i]] = min(max(within / without, 1e-12), 1e12)

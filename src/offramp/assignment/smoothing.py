@@ -1,0 +1,119 @@
+"""Prices for large problems: maximise the dual with each device's minimum softened, ever less."""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import Bounds, OptimizeResult, minimize
+
+from offramp.assignment.bounds import Relaxation
+from offramp.assignment.problem import Problem
+from offramp.compiled import kernel
+
+COOLING = 4.0
+STAGES = 14
+STEPS_PER_STAGE = 120
+SAMPLE_PAIRS = 100_000
+NEGLIGIBLE = 16.0  # temperatures above a device's best, where a pair's share is 1e-7
+
+
+def smoothed_relaxation(problem: Problem, deadline: float) -> Relaxation:
+    best = latest = Relaxation.at(problem, np.zeros_like(problem.capacity))
+    temperature = best.reduced_cost.mean() / COOLING or 1.0
+    for _ in range(STAGES):
+        near = latest.reduced_cost <= NEGLIGIBLE * temperature
+        for _ in range(4):
+            prices = _ascend(_sample(problem, near), latest.prices, temperature, deadline)
+            trial = Relaxation.at(problem, prices)
+            best = max(best, trial, key=lambda relaxation: relaxation.bound)
+            if best.bound == math.inf or time.perf_counter() > deadline:
+                return best
+            # Prices that favour pairs which were left out are not to be trusted: take those in and repeat.
+            if np.count_nonzero(~near & (trial.reduced_cost < temperature)) <= problem.device_count / 200:
+                break
+            near |= trial.reduced_cost <= NEGLIGIBLE * temperature
+        gain, latest = trial.bound - latest.bound, trial
+        if max(abs(gain), 1e-3 * temperature * problem.device_count) < 2e-6 * abs(best.bound):
+            break
+        temperature /= COOLING
+    return best
+
+
+def _sample(problem: Problem, near: np.ndarray) -> Problem:
+    """The near pairs. While there are very many, those of a sample of devices, with capacities to match."""
+    pairs = np.flatnonzero(near)
+    share = max(
+        SAMPLE_PAIRS / len(pairs),
+        20 * problem.device_count / len(pairs),
+        5 * problem.server_count / problem.device_count,
+    )
+    if share > 0.7:
+        return problem.restricted_to(pairs)
+    sampled = np.random.default_rng(0).random(problem.device_count) < share
+    part = problem.restricted_to(pairs[sampled[problem.device[pairs]]])
+    needs = (
+        np.add.reduceat(problem.need, problem.first_pair[:-1]) / np.diff(problem.first_pair)[:, None] + 1e-300
+    )
+    capacity = problem.capacity * needs[sampled].sum(axis=0) / needs.sum(axis=0)
+    return replace(part, first_pair=np.unique(part.first_pair), capacity=capacity)
+
+
+def _ascend(problem: Problem, start: np.ndarray, temperature: float, deadline: float) -> np.ndarray:
+    """L-BFGS-B on prices, in units where a step of 1 changes a typical pair's cost by the temperature."""
+    limited = np.isfinite(problem.capacity)
+    capacity = np.where(limited, problem.capacity, 0)
+    unit = temperature / problem.typical_need
+    shares = np.empty(problem.server_count)
+
+    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        prices, loads = steps.reshape(start.shape) * unit, np.zeros_like(start)
+        arrays = problem.first_pair, problem.server, problem.cost, problem.need
+        value = _soft_choices(*arrays, prices, temperature, shares, loads) - (prices * capacity).sum()
+        return -value / temperature, ((capacity - loads) * unit / temperature).ravel()
+
+    def stop_when_late(intermediate_result: OptimizeResult) -> None:
+        if time.perf_counter() > deadline:
+            raise StopIteration
+
+    steps = (start / unit).ravel()
+    bounds = Bounds(0, np.where(limited.ravel(), steps + 1e6, 0))
+    options = {"maxiter": STEPS_PER_STAGE, "ftol": 0, "gtol": 0.02}
+    found = minimize(
+        loss, steps, jac=True, method="L-BFGS-B", bounds=bounds, callback=stop_when_late, options=options
+    )
+    return np.maximum(found.x, 0).reshape(start.shape) * unit
+
+
+@kernel
+def _soft_choices(
+    first_pair: np.ndarray,
+    server: np.ndarray,
+    cost: np.ndarray,
+    need: np.ndarray,
+    prices: np.ndarray,
+    temperature: float,
+    shares: np.ndarray,
+    loads: np.ndarray,
+) -> float:
+    """Sum each device's soft minimum of priced costs, and add its softly chosen needs to `loads`."""
+    value = 0.0
+    for device in range(len(first_pair) - 1):
+        first, count = first_pair[device], first_pair[device + 1] - first_pair[device]
+        least, total = np.inf, 0.0
+        for k in range(count):
+            priced = cost[first + k]
+            for r in range(need.shape[1]):
+                priced += need[first + k, r] * prices[server[first + k], r]
+            shares[k], least = priced, min(least, priced)
+        for k in range(count):
+            above = (shares[k] - least) / temperature
+            shares[k] = math.exp(-above) if above < NEGLIGIBLE else 0.0
+            total += shares[k]
+        for k in range(count):
+            if shares[k] > 0:
+                share = shares[k] / total
+                for r in range(need.shape[1]):
+                    loads[server[first + k], r] += share * need[first + k, r]
+        value += least - temperature * math.log(total)
+    return value
