@@ -1,0 +1,1 @@
+"""Particle swarms: one swarm, and three ways to choose its coefficients."""
