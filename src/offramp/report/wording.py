@@ -26,7 +26,7 @@ def is_share(column: str) -> bool:
 
 
 def heading(column: str) -> str:
-    """`delay_s` becomes "Delay (s)". A name with a space, a dot or a capital is already as its author wants it."""
+    """`delay_s` becomes "Delay (s)". A name with a space, a dot or a capital is kept."""
     if not (column.isidentifier() and column.islower()) or column == "p":
         return column
     words = column.split("_")

@@ -1,6 +1,6 @@
 """Putting a run's files into a folder: all or none, and never at the cost of a user's own.
 
-run.json lists what its run wrote, with checksums. Only a file that still matches that list is ours to replace.
+run.json lists what its run wrote, with checksums. Only a file that still matches is ours to replace.
 """
 
 import contextlib
@@ -50,7 +50,7 @@ def fill_folder(
             listed = {place.relative_to(folder).as_posix(): _checksum(file) for file, place in places.items()}
             whole = {"format": FORMAT, "format_version": FORMAT_VERSION, **record, "files": listed}
             (draft / RECORD).write_text(json.dumps(whole, indent=2, default=str) + "\n", encoding="utf-8")
-            # The old record leaves last and the new one comes first: even after a kill, our files are known as ours.
+            # The old record leaves last and the new one comes first, so a kill leaves no file unlisted.
             leaving = [(path, Path(scratch, str(number))) for number, path in enumerate(old)]
             _move_all([*leaving, (draft / RECORD, folder / RECORD), *places.items()])
     except BaseException:

@@ -51,7 +51,7 @@ def difference(sample: ArrayLike, reference: ArrayLike) -> Difference:
 
 
 def differences(samples: Mapping[str, ArrayLike], reference: ArrayLike) -> dict[str, Difference]:
-    """Each sample less the reference, with Holm's correction of the p-values. The intervals are not widened."""
+    """Each sample less the reference, with Holm's correction of the p-values but not of the intervals."""
     plain = {name: difference(sample, reference) for name, sample in samples.items()}
     tested = {name: result.p for name, result in plain.items() if result.p is not None}
     corrected = dict(zip(tested, holm(list(tested.values())), strict=True))

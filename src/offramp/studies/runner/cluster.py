@@ -1,0 +1,95 @@
+"""Batches on a Dask cluster. All that a job needs travels with it, so no file system is shared."""
+
+import pickle
+import queue
+import sys
+import warnings
+from collections.abc import Callable, Generator
+from concurrent.futures import CancelledError
+from typing import Any
+
+from offramp import __version__
+from offramp.errors import InputError, import_extra
+from offramp.studies.runner.jobs import Outcome
+from offramp.studies.runner.shipping import Batch, Packer, killed
+
+CONNECT_S = 10
+PATIENCE_S = 5
+
+
+def run_on_cluster(batches: list[Batch], packer: Packer, address: str) -> Generator[tuple[int, Outcome]]:
+    """Yield each job's position and outcome as it ends."""
+    distributed = import_extra("distributed", "cluster")
+    if not address.strip():  # Dask would start a cluster of its own
+        raise InputError("--cluster needs a scheduler's address, such as tcp://HOST:8786")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
+    with client:
+        try:
+            yield from _run(client, batches, packer, distributed.KilledWorker)
+        except (CancelledError, OSError) as error:
+            raise InputError(f"lost the scheduler at {address}; the same command resumes the work") from error
+
+
+def _run(
+    client: Any, batches: list[Batch], packer: Packer, death: type[Exception]
+) -> Generator[tuple[int, Outcome]]:
+    # Parcels are tasks, not scattered data, so that the scheduler can restore those of a worker that dies.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        parcels = [client.submit(bytes, parcel, pure=False) for parcel in packer.parcels]
+    task = _task()
+    running: dict[Any, Batch] = {}
+    ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+
+    def start(batch: Batch) -> None:
+        needed = {number: parcels[number] for job in batch for number in job.parcels}
+        future = client.submit(task, __version__, packer.run, pickle.dumps(batch), needed, pure=False)
+        running[future] = batch
+        future.add_done_callback(ended.put)
+
+    for batch in batches:
+        start(batch)
+    while running:
+        future = _next(client, ended)
+        batch = running.pop(future)
+        try:
+            outcomes = future.result()
+        except death:
+            if len(batch) == 1:
+                yield killed(batch[0])
+            else:
+                for job in batch:
+                    start([job])
+        except ImportError as error:
+            raise InputError(f"every worker needs Offramp {__version__}: {error}") from error
+        else:
+            yield from zip((job.position for job in batch), outcomes, strict=True)
+        future.release()
+
+
+def _next(client: Any, ended: queue.SimpleQueue[Any]) -> Any:
+    told = False
+    while True:
+        try:
+            return ended.get(timeout=PATIENCE_S)
+        except queue.Empty:
+            if not told and not client.nthreads():
+                print("offramp: the scheduler has no workers; waiting for one", file=sys.stderr)
+                told = True
+
+
+def _task() -> Callable[..., list[Outcome]]:
+    """A nested function travels by value, so the scheduler and an unfit worker can still unpickle it."""
+
+    def offramp(version: str, run: str, batch: bytes, parcels: dict[int, bytes]) -> list[Any]:
+        from offramp import __version__ as installed
+        from offramp.studies.runner.shipping import run_batch
+
+        if installed != version:
+            raise ImportError(f"one has {installed}")
+        return run_batch(run, pickle.loads(batch), parcels)
+
+    return offramp

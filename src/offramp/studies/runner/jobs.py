@@ -1,0 +1,34 @@
+"""A piece of work, and how it can end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from offramp.errors import InputError, NoAnswerError
+
+
+@dataclass(frozen=True)
+class Job:
+    label: str
+    function: Callable[..., bytes]
+    arguments: tuple[Any, ...] = ()
+    key: str | None = None  # names all that the result depends on, code included; None is never stored
+    seconds: float = 1.0  # a rough estimate, which weighs the progress bar and decides on workers
+
+
+@dataclass(frozen=True)
+class Failure:
+    label: str
+    cause: str
+    exception: BaseException
+
+
+Outcome = bytes | Failure
+
+
+def attempt(label: str, work: Callable[..., bytes], *arguments: Any) -> Outcome:
+    try:
+        return work(*arguments)
+    except (Exception, SystemExit) as error:  # a user's policy may call sys.exit
+        explained = isinstance(error, InputError | NoAnswerError)
+        return Failure(label, str(error) if explained else f"{type(error).__name__}: {error}", error)
