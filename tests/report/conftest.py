@@ -1,0 +1,35 @@
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+
+@pytest.fixture(scope="module")
+def open_report():
+    """Opens a page in Chromium, and fails on any console message, dialog, request or undrawn chart."""
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("Chromium is not on PATH")
+
+    @contextmanager
+    def opened(path):
+        faults = []
+        page = browser.new_page(viewport={"width": 1160, "height": 900}, offline=True)
+        page.on("console", lambda message: faults.append(message.text))
+        page.on("pageerror", faults.append)
+        page.on("dialog", faults.append)
+        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.goto(path.as_uri())
+        assert faults == []
+        page.wait_for_function(
+            "() => [...document.querySelectorAll('.chart')].every(chart => chart.querySelector('.role-mark *'))"
+        )
+        yield page
+        assert faults == []
+        page.close()
+
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        yield opened
+        browser.close()
