@@ -27,40 +27,61 @@ _RAM = Column(
     resembles="ram|memory|mem",
 )
 
+_RATE = Column(
+    "rate_hz",
+    "(task|arrival|request)?rate|(task|arrival|request)frequency frequency tasks|requests",
+    units=units.HERTZ,
+    resembles="rate|hz|freq|frequency|period|interval|arrivals?",
+)
+_DEADLINE = Column(
+    "deadline_s",
+    "(task)?deadline|max(imum)?(delay|latency)|latencylimit",
+    units=units.SECONDS,
+    above_low=True,
+    resembles="deadlines?|latency|delay|due|timeout|time limit|max time",
+)
+_MAX_LOAD = Column(
+    "max_load",
+    "max(imum)?(cpu)?(load|utili[sz]ation)|loadlimit",
+    units=units.SHARE,
+    needs_unit=False,
+    above_low=True,
+    high=1,
+    resembles="load|util|utili[sz]ation",
+)
+_MAX_DEVICES = Column(
+    "max_devices",
+    "max(imum)?(numberof)?devices|devicelimit",
+    "whole",
+    resembles="devices|max dev[a-z]*|device (count|cap|max)|slots|capacity|clients|connections|users",
+)
+
 DEVICES = Layout(
     "devices",
     (
         _DEVICE,
         Column(
-            "data_mb", "(device|task|input)?(data(size|volume)?|size)", units=units.MEGABYTES, required=True
+            "data_mb",
+            "(device|task|input)?data(size|volume)? (task|input)?size",
+            units=units.MEGABYTES,
+            required=True,
         ),
         Column(
             "work_mi",
-            f"(device|task)?(work|workload|completion|computation|compute|instructions|length){_NEEDED}",
+            f"(device|task)?(work|workload|completion|comput(e|ation)|instructions){_NEEDED} (task)?length",
             units=units.MEGA_INSTRUCTIONS,
             required=True,
         ),
         Column(
             "link_mbps",
-            "(device)?((link|network|uplink|upload)(speed|rate|bandwidth)?|bandwidth|datarate)",
+            "(link|network|uplink|upload)(speed|rate|bandwidth) link|uplink|bandwidth|datarate network",
             units=units.MEGABITS_PER_SECOND,
             required=True,
             above_low=True,
         ),
         _RAM,
-        Column(
-            "rate_hz",
-            "(task|arrival|request)?(rate|frequency)|tasks|requests",
-            units=units.HERTZ,
-            resembles="rate|hz|freq|frequency|period|interval|arrivals?",
-        ),
-        Column(
-            "deadline_s",
-            "(task)?deadline|max(imum)?(delay|latency)|latencylimit",
-            units=units.SECONDS,
-            above_low=True,
-            resembles="deadlines?|latency|delay|due|timeout|time limit|max time",
-        ),
+        _RATE,
+        _DEADLINE,
         Column(
             "servers",
             "(allowed|permitted|eligible)?servers(allowed)?|placement",
@@ -70,6 +91,7 @@ DEVICES = Layout(
         *POSITIONS,
     ),
     limits.DEVICE_ROWS,
+    misplaced=(_MAX_LOAD, _MAX_DEVICES, RANGE),
 )
 
 SERVERS = Layout(
@@ -80,7 +102,7 @@ SERVERS = Layout(
         ),
         Column(
             "speed_mips",
-            "(server)?((cpu|processing)?speed|cpu|processingpower)",
+            "(server)?(cpu|processing)?speed (cpu|processingpower)?",
             units=units.MIPS,
             required=True,
             above_low=True,
@@ -89,25 +111,13 @@ SERVERS = Layout(
             "price_per_s", "(server)?(price|cost)", units=units.PER_SECOND, resembles="prices?|costs?|tariff"
         ),
         _RAM,
-        Column(
-            "max_load",
-            "max(imum)?(cpu)?(load|utili[sz]ation)|loadlimit",
-            units=units.SHARE,
-            needs_unit=False,
-            above_low=True,
-            high=1,
-            resembles="load|util|utili[sz]ation",
-        ),
-        Column(
-            "max_devices",
-            "max(imum)?(numberof)?devices|devicelimit",
-            "whole",
-            resembles="devices?|slots|capacity|max (clients|connections|tasks|users)",
-        ),
+        _MAX_LOAD,
+        _MAX_DEVICES,
         RANGE,
         *POSITIONS,
     ),
     limits.SERVER_ROWS,
+    misplaced=(_DEADLINE,),
 )
 
 ASSIGNMENT = Layout(

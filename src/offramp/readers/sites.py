@@ -37,7 +37,7 @@ _DEGREES = {"lat": pl.Float64, "lon": pl.Float64}
 
 
 def read_sites(source: Source, trace: Trace | None) -> pl.DataFrame:
-    """site, x_m and y_m in the trace's frame; range_m, cpu_ghz, channel, price, lat and lon, null where absent.
+    """site, x_m, y_m in the trace's frame; range_m, cpu_ghz, channel, price, lat, lon, null where absent.
 
     Without a trace the sites are beside the built-in highway. Sites without names are numbered from 1.
     """
@@ -74,8 +74,8 @@ def _from_degrees(place: str, sites: pl.DataFrame, trace: Trace | None) -> pl.Da
         raise InputError(f"{place}: the sites are in degrees, but the highway is in metres; give x_m and y_m")
     if trace.projection is None:
         raise InputError(
-            f"{place}: the sites are in degrees and the trace is in metres. Set traffic.network to the trace's "
-            "SUMO network, which must have a map projection, or give the sites as x_m and y_m"
+            f"{place}: the sites are in degrees and the trace is in metres. Set traffic.network to the "
+            "trace's SUMO network, which must have a map projection, or give the sites as x_m and y_m"
         )
     x_m, y_m = trace.projection.to_metres(sites["lon"].to_numpy(), sites["lat"].to_numpy())
     return sites.with_columns(x_m=x_m, y_m=y_m)

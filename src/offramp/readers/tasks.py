@@ -45,5 +45,5 @@ TASKS = Layout(
 
 
 def read_tasks(source: Source) -> pl.DataFrame:
-    """time_s, vehicle, size_mb, cycles and deadline_s in file order, and `row`, each task's place in the file."""
+    """time_s, vehicle, size_mb, cycles and deadline_s in file order, and `row`, the place in the file."""
     return read_table(source, TASKS)[0]

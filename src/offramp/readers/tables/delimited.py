@@ -31,7 +31,7 @@ def open_delimited(path: Path, layout: Layout) -> Iterator[Sheet]:
             while chunk := chunk + text.read(BLOCK_BYTES) + next(_lines(path, text), ""):
                 if (sumo and _ends_in_mid_row(chunk, separator, len(headers))) or stream.cut_off:
                     stream.cut_off, chunk = True, chunk[: chunk.rfind("\n") + 1]
-                check_rows(path, row - index - 2 + chunk.count("\n"), layout.max_rows, stream.share_read)
+                check_rows(path, row - index - 2 + chunk.count("\n"), limits.TRACE_ROWS, stream.share_read)
                 # SUMO's own rows overrun its header where persons and vehicles have different attributes.
                 wanted = positions if sumo else [*positions, len(headers)]
                 if '"' in chunk or not separator.isascii():
@@ -43,7 +43,7 @@ def open_delimited(path: Path, layout: Layout) -> Iterator[Sheet]:
             if stream.cut_off:
                 raise CutOffError(f"{path}: the file is cut off")
 
-        yield Sheet(str(path), headers, blocks, semicolons=separator == ";" and not sumo)
+        yield Sheet(str(path), headers, blocks, lambda: stream.share_read, separator != "," and not sumo)
 
 
 def _lines(path: Path, text: TextIO) -> Iterator[str]:
@@ -101,7 +101,7 @@ def _plain_block(chunk: str, separator: str, positions: list[int], first_row: in
 
 
 def _quoted_rows(path: Path, chunk: str, rest: TextIO, separator: str, row: int) -> Iterator[list[str]]:
-    """Slower than polars, but right about stray quotes, and reads on where a quoted cell spans the chunk's end."""
+    """Slower than polars, but right about stray quotes. Reads on if the chunk ends in a quoted cell."""
     lines = io.StringIO(chunk)
     reader = _reader(itertools.chain(lines, _lines(path, rest)), separator, strict=True)
     try:

@@ -21,8 +21,8 @@ def open_parquet(path: Path, layout: Layout) -> Iterator[Sheet]:
         file.seek(-4, 2)
         if file.read() != b"PAR1":
             raise InputError(
-                f"{path}: the file is cut off. Is SUMO still running, or was it killed? Parquet has its index at "
-                "the end, so not even the last complete time can be read"
+                f"{path}: the file is cut off. Is SUMO still running, or was it killed? Parquet has its "
+                "index at the end, so not even the last complete time can be read"
             )
     try:
         yield _sheet(

@@ -11,13 +11,15 @@ from typing import Literal
 from offramp.errors import InputError
 from offramp.readers.tables.units import Units, factor_of
 
+IGNORING = "start a header with # to have its column ignored"
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
     """A column that a table may have."""
 
     name: str
-    called: str  # a pattern for its headers, in lower case, without spaces and unit; the best come first
+    called: str  # patterns, best first, for its header in lower case without spaces or unit
     kind: Literal["number", "whole", "text", "raw"] = "number"
     units: Units | None = None
     required: bool = False
@@ -35,6 +37,7 @@ class Layout:
     name: str
     columns: Sequence[Column]
     max_rows: int
+    misplaced: Sequence[Column] = ()  # columns of a related table that would have no effect here
 
     def score(self, headers: Sequence[str]) -> int:
         """How much a row looks like this table's header."""
@@ -68,13 +71,13 @@ def match_headers(place: str, headers: Sequence[str], layout: Layout) -> dict[st
     absent = [column for column in layout.columns if column.name not in found]
     if missing := [column.name for column in absent if column.required]:
         raise missing_columns(place, ", ".join(missing), headers)
-    for column in absent:
-        for header in spare:
+    for header in spare:
+        for column in absent:
             if _resembles(header, column):
-                raise InputError(
-                    f"{place}: the header {header!r} resembles {column.name}. Rename it to that, "
-                    "or start it with # to have it ignored"
-                )
+                raise InputError(f"{place}: {header!r} resembles {column.name}; rename it so, or {IGNORING}")
+        for column in layout.misplaced:
+            if _unit_in(header, column) is not None:
+                raise InputError(f"{place}: {header!r} belongs in the other table; move it, or {IGNORING}")
     return found
 
 
@@ -84,24 +87,23 @@ def missing_columns(place: str, wanted: str, headers: Sequence[str]) -> InputErr
 
 
 def _position_of(place: str, column: Column, headers: Sequence[str]) -> int | None:
-    ranks = {at: _rank(h, column) for at, h in enumerate(headers) if _unit_in(h, column) is not None}
-    best = [position for position, rank in ranks.items() if rank == min(ranks.values())]
-    if len(best) > 1:
-        raise InputError(
-            f"{place}: both {headers[best[0]]!r} and {headers[best[1]]!r} could be {column.name}"
-        )
+    named = [at for at, header in enumerate(headers) if _unit_in(header, column) is not None]
+    ranks = {at: _rank(headers[at], column) for at in named}
+    best = [at for at in named if ranks[at] == min(ranks.values())]
+    rivals = best + [
+        at for at in named if at not in best and column.kind == "number" and _unit_in(headers[at], column)
+    ]
+    if len(rivals) > 1:
+        one, other = (headers[at] for at in rivals[:2])
+        raise InputError(f"{place}: both {one!r} and {other!r} could be {column.name}; {IGNORING}")
     return best[0] if best else None
 
 
 def _rank(header: str, column: Column) -> int:
-    """Offramp's own name wins; then, for "SITE_ID" beside "NAME", the earlier of the space-separated patterns."""
+    """Offramp's own name wins; then, as for "SITE_ID" beside "NAME", the earlier pattern."""
     if _letters(header).lower() == _letters(column.name):
         return -1
-    return next(
-        rank
-        for rank, pattern in enumerate(column.called.split())
-        if _split(header, pattern, column) is not None
-    )
+    return [_split(header, pattern, column) is None for pattern in column.called.split()].index(False)
 
 
 def _factor(place: str, header: str, column: Column, styled: bool) -> float | None:
@@ -111,7 +113,8 @@ def _factor(place: str, header: str, column: Column, styled: bool) -> float | No
     if not stated:
         raise InputError(f"{place}: the header {header!r} states no unit; add one, as in {column.name}")
     bracketed = bool(re.search(r"[(\[]", header))
-    factors = {factor_of(unit, column.units, case_counts=bracketed or not styled) for unit in stated}
+    case_counts = bracketed or not (styled or header.islower())
+    factors = {factor_of(unit, column.units, case_counts=case_counts) for unit in stated}
     if header.istitle() and not bracketed:
         factors.add(factor_of(stated[0], column.units, case_counts=False))
     if len(factors) > 1 or None in factors:
@@ -134,9 +137,9 @@ def _unit_in(header: str, column: Column) -> list[str] | None:
 def _split(header: str, pattern: str, column: Column) -> list[str] | None:
     before, *bracket = re.split(r"[(\[]", unicodedata.normalize("NFKC", header), maxsplit=1)
     name, stated = _letters(before), [unit for unit in map(_letters, bracket) if unit]
-    if re.fullmatch(pattern, name.lower()):
+    if name and re.fullmatch(pattern, name.lower()):
         return stated
-    for cut in range(1, len(name)) if column.units else ():
+    for cut in range(len(name)) if column.units else ():
         if re.fullmatch(pattern, name[:cut].lower()) and any(
             factor_of(unit, column.units or {}, case_counts=False)
             for unit in (name[cut:], name[cut:].upper())
@@ -150,7 +153,7 @@ def _letters(text: str) -> str:
 
 
 def _resembles(header: str, column: Column) -> bool:
-    if column.resembles is None or header.startswith("#"):
+    if column.resembles is None or header.startswith("#") or len(header) > 80:
         return False
     words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
     spellings = [column.name.replace("_", " "), max(column.name.split("_"), key=len)]

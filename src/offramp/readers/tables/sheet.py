@@ -12,12 +12,13 @@ HEADER_WITHIN_ROWS = 100
 
 @dataclass(frozen=True)
 class Sheet:
-    """`blocks(positions)` yields frames of `row`, the number that the user sees, and a column per position."""
+    """`blocks(positions)` yields frames of `row`, as the user sees it, and a column per position."""
 
     place: str
     headers: list[str]
     blocks: Callable[[list[int]], Iterator[pl.DataFrame]]
-    semicolons: bool = False  # the mark of a locale in which 1.234 may be a thousand and more
+    share_read: Callable[[], float] = lambda: 1.0
+    any_locale: bool = False  # as where cells are split by ";": 1.234 may be over a thousand
 
 
 def header_row(rows: Sequence[Sequence[str]], layout: Layout) -> tuple[int, int]:

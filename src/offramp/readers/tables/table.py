@@ -7,12 +7,13 @@ from contextlib import AbstractContextManager
 import polars as pl
 
 from offramp.errors import InputError
-from offramp.readers.source import Source, existing_file
+from offramp.readers.source import Source, check_rows, existing_file
 from offramp.readers.tables.delimited import open_delimited
 from offramp.readers.tables.frames import open_frame, open_parquet
 from offramp.readers.tables.headers import Layout, Match, match_headers
 from offramp.readers.tables.numbers import NumberStyle
 from offramp.readers.tables.sheet import Sheet
+from offramp.readers.tables.units import SHARE
 
 TOTALS = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|average)\s*:?$"
 
@@ -38,29 +39,40 @@ def open_sheet(source: Source, layout: Layout) -> AbstractContextManager[Sheet]:
 class Table:
     """A sheet whose headers have been matched to columns."""
 
-    def __init__(self, sheet: Sheet, matches: dict[str, Match]) -> None:
+    def __init__(self, sheet: Sheet, matches: dict[str, Match], max_rows: int) -> None:
         self.sheet = sheet
         self.matches = matches
-        self._style = NumberStyle(semicolons=sheet.semicolons)
+        self._max_rows = max_rows
+        small = [name for name, match in matches.items() if match.column.high < 1000]
+        self._style = NumberStyle(any_locale=sheet.any_locale, below_thousand=small)
 
     def cells(self) -> Iterator[pl.DataFrame]:
         """Blocks of `row` and the columns, trimmed, with null for an empty cell and no empty rows."""
+        rows = 0
         for block in self.sheet.blocks(sorted({match.position for match in self.matches.values()})):
             block = block.select("row", **{name: str(match.position) for name, match in self.matches.items()})
-            block = block.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-            yield block.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+            text = pl.col(pl.String).str.strip_chars()
+            block = block.with_columns(pl.when(text != "").then(text))
+            block = block.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
+            rows += block.height
+            check_rows(self.sheet.place, rows, self._max_rows, self.sheet.share_read())
+            if block.height:
+                yield block
 
     def convert(self, cells: pl.DataFrame) -> pl.DataFrame:
         """A block with its numbers in Offramp's units, each cell checked."""
-        matches = [match for name, match in self.matches.items() if name in cells.columns]
-        numeric = [match.column.name for match in matches if match.column.kind in ("number", "whole")]
-        written = cells.select(name for name in numeric if cells[name].dtype == pl.String)
+        numeric = [name for name, match in self.matches.items() if match.column.kind in ("number", "whole")]
+        written = cells.select(
+            pl.col(name).str.strip_suffix("%" if self.matches[name].column.units is SHARE else "")
+            for name in numeric
+            if cells[name].dtype == pl.String
+        )
         numbers, unclear = self._style.read(written)
-        for doubts in unclear if unclear is not None else ():
-            self.refuse(cells, doubts.name, doubts, "{} could have a decimal mark or a thousands mark")
+        for doubts in unclear:
+            cause = "{} could have a decimal mark or a thousands mark; write it as 1234 or as 1.2340"
+            self.refuse(cells, doubts.name, doubts, cause)
         block = cells.with_columns(numbers)
-        for match in matches:
-            name = match.column.name
+        for name, match in self.matches.items():
             if match.column.required:
                 self.refuse(cells, name, cells[name].is_null(), "the cell is empty")
             if name in numeric:
@@ -81,7 +93,11 @@ class Table:
         unread = cells[column.name].is_not_null() & ~numbers.is_finite().fill_null(False)
         hint = " (a unit belongs in the header)" if column.units else ""
         self.refuse(cells, column.name, unread, f"{{}} is not a number{hint}")
-        numbers = numbers * (match.factor or 1)
+        if column.units is SHARE:  # "80%" is 0.8, whatever the header says
+            percent = cells[column.name].cast(pl.String).str.ends_with("%").fill_null(False)
+            numbers = (numbers / 100).zip_with(percent, numbers * (match.factor or 1))
+        elif match.factor:
+            numbers = numbers * match.factor
         low = f"is less than {column.low:g}" if column.low else "is negative"
         self.refuse(cells, column.name, numbers < column.low, f"{{}} {low}")
         if column.above_low:
@@ -105,7 +121,7 @@ def _as_typed(cells: pl.Series) -> pl.Series:
 def read_table(source: Source, layout: Layout, *, key: str | None = None) -> tuple[pl.DataFrame, Table]:
     """The whole table, with `row`. The column `key` names the rows, each once."""
     with open_sheet(source, layout) as sheet:
-        table = Table(sheet, match_headers(sheet.place, sheet.headers, layout))
+        table = Table(sheet, match_headers(sheet.place, sheet.headers, layout), layout.max_rows)
         if not table.matches:
             raise InputError(f"{sheet.place}: found no header of a table of {layout.name}")
         blocks = []
@@ -114,7 +130,7 @@ def read_table(source: Source, layout: Layout, *, key: str | None = None) -> tup
                 totals = cells[key].cast(pl.String).str.contains(TOTALS)
                 table.refuse(cells, key, totals, "{} looks like a row of totals; delete or rename it")
             blocks.append(table.convert(cells))
-    if not sum(block.height for block in blocks):
+    if not blocks:
         raise InputError(f"{sheet.place}: there are no rows below the header")
     frame = pl.concat(blocks).select(*table.matches, pl.col("row").cast(pl.Int64))
     if key in frame.columns:

@@ -31,18 +31,19 @@ SECONDS = _table(
         "day days": 86400,
     }
 )
+CLOCK = SECONDS | _table({"utc gmt local iso iso8601 hhmmss": 1})
 METRES = _table({"m metre metres meter meters": 1, "km": 1e3, "cm": 1e-2, "ft feet": 0.3048})
-DEGREES = _table({"deg degree degrees dd wgs84": 1})
+DEGREES = _table({"deg degree degrees dd wgs84 n e": 1})
 MEGABYTES = _amounts(1e6)
 GIGABYTES = {unit: factor for unit, factor in _amounts(1e9).items() if "bit" not in unit}
 MEGABITS_PER_SECOND = {
-    f"{unit}per{s}": factor for unit, factor in _amounts(1e6 / 8).items() for s in ("s", "sec")
+    f"{unit}per{s}": factor for unit, factor in _amounts(1e6 / 8).items() for s in ("s", "sec", "second")
 }
 GIGAHERTZ = _table({"ghz": 1, "mhz": 1e-3, "khz": 1e-6, "hz": 1e-9})
 PER_SECOND = {f"per{unit}": 1 / seconds for unit, seconds in SECONDS.items()} | {"hourly": 1 / 3600}
 HERTZ = PER_SECOND | {"hz": 1, "khz": 1e3}
 MEGA_INSTRUCTIONS = _table({"mi millioninstructions": 1, "gi bi": 1e3, "ki": 1e-3, "instructions": 1e-6})
-MIPS = _table({"mips mipers": 1, "gips bips": 1e3, "kips": 1e-3, "ips": 1e-6})
+MIPS = _table({"mips mipers mipersec mipersecond": 1, "gips bips": 1e3, "kips": 1e-3, "ips": 1e-6})
 CYCLES = _table({"cycles": 1, "m mcycles megacycles millions": 1e6, "g gcycles gigacycles": 1e9})
 SHARE = _table({"percent pct": 0.01, "fraction share ratio 01": 1})
 
@@ -52,15 +53,10 @@ def factor_of(unit: str, units: Units, *, case_counts: bool) -> float | None:
     # What is counted (money, tasks) does not change a rate.
     unit = re.sub(r"(?i)^in(?!str)", "", unit)
     unit = re.sub(r"(?i)^(usd|eur|gbp|cny|dollars|euros|tasks|requests|req|jobs|1)(?=per)", "", unit)
-    if short := re.fullmatch(r"(?i)((?:[kmgt]i?)?)(b)(ps|pers|persec)?", unit):
+    if short := re.fullmatch(r"(?i)((?:[kmgt]i?)?)(b)(ps|pers|persec|persecond)?", unit):
         prefix, letter, rate = short.groups()
-        if rate == "PS" or (rate == "ps" and (letter == "b" or not case_counts)):
-            bits = True
-        elif rate:
-            if unit.islower():  # mb/s is written for both
-                return None
-            bits = letter == "b"
-        else:
-            bits = case_counts and letter == "b" and not (prefix.islower() and prefix != "k")
+        if unit.islower() and (rate != "ps" if rate else case_counts and prefix in ("", "k")):
+            return None  # mb/s and kb are written for both
+        bits = rate == "PS" or (letter == "b" and (bool(rate) or (case_counts and not unit.islower())))
         unit = f"{prefix}{'bit' if bits else 'byte'}{'pers' if rate else ''}"
     return units.get(unit.lower())

@@ -13,11 +13,11 @@ import polars as pl
 
 from offramp.errors import InputError
 from offramp.readers import limits
-from offramp.readers.source import check_rows
 from offramp.readers.tables.headers import Layout
 from offramp.readers.tables.sheet import HEADER_WITHIN_ROWS, Sheet, header_row, text_block
 
 EXCEL_ROWS = 2**20
+BLOCK_ROWS = 2**14
 
 
 @contextmanager
@@ -32,10 +32,13 @@ def open_workbook(path: Path, layout: Layout) -> Iterator[Sheet]:
         place = f"{path}, sheet {page.title!r}"
 
         def blocks(positions: list[int]) -> Iterator[pl.DataFrame]:
-            with _reading(path):
-                rows = _rows(page, max(positions) + 1, index + 2, EXCEL_ROWS)
-            check_rows(place, sum(map(any, rows)), layout.max_rows)
-            yield text_block(rows, positions, index + 2)
+            rows = _rows(page, max(positions) + 1, index + 2)
+            for first_row in range(index + 2, EXCEL_ROWS + 1, BLOCK_ROWS):
+                with _reading(path):
+                    block = list(itertools.islice(rows, BLOCK_ROWS))
+                yield text_block(block, positions, first_row)
+                if len(block) < BLOCK_ROWS:
+                    return
 
         yield Sheet(place, headers, blocks)
 
@@ -55,7 +58,7 @@ def _choose(path: Path, book: Any, layout: Layout) -> tuple[Any, int, list[str]]
     choices = []
     for page in book.worksheets:
         page.reset_dimensions()  # some programs write wrong ones
-        rows = _rows(page, limits.COLUMNS, 1, HEADER_WITHIN_ROWS) or [[]]
+        rows = list(itertools.islice(_rows(page, limits.COLUMNS, 1), HEADER_WITHIN_ROWS)) or [[]]
         score, index = header_row(rows, layout)
         required = min(score // 10, sum(column.required for column in layout.columns))
         named = page.title.strip().lower().removesuffix("s") == layout.name.removesuffix("s")
@@ -70,15 +73,16 @@ def _choose(path: Path, book: Any, layout: Layout) -> tuple[Any, int, list[str]]
     return best[0]
 
 
-def _rows(page: Any, width: int, first: int, count: int) -> list[list[str]]:
-    rows = itertools.islice(page.iter_rows(min_row=first, max_col=width), count)
-    return [
-        [_text(cell) for cell in row] if any(cell.value is not None for cell in row) else [] for row in rows
-    ]
+def _rows(page: Any, width: int, first: int) -> Iterator[list[str]]:
+    for row in page.iter_rows(min_row=first, max_col=width):
+        filled = max((at + 1 for at, cell in enumerate(row) if cell.value is not None), default=0)
+        yield [_text(cell) for cell in row[:filled]]
 
 
 def _text(cell: Any) -> str:
     value = cell.value
+    if isinstance(value, int | float) and cell.number_format.endswith("%"):
+        return f"{100 * value:e}%"
     if isinstance(value, float):
         # An exponent marks the point as a decimal point, whatever the text cells around it use.
         text = str(int(value)) if value.is_integer() else repr(value)

@@ -9,13 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offramp.errors import InputError
-from offramp.readers.tables.numbers import read_with
 
 EPOCH_S = 1e8  # a greater number of seconds is a Unix time
 
 
-def _number(cells: pl.Series, mark: str) -> pl.Series:
-    return cells.cast(pl.Float64, strict=False) if mark == "." else read_with(cells.cast(pl.String), mark)
+def _number(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.Float64, strict=False)
 
 
 def _clock_style(cells: pl.Series) -> pl.Series:
@@ -35,11 +34,7 @@ def _date_time(cells: pl.Series, pattern: str) -> pl.Series:
 _DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y"]
 _DATES += ["%d-%b-%Y", "%b %d, %Y"]
 _TIMES = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f %p"]
-_NUMBERS: dict[str, Callable[[pl.Series], pl.Series]] = {
-    "1.5": partial(_number, mark="."),
-    "1,5": partial(_number, mark=","),
-}
-_STYLES = _NUMBERS | {"h:m:s": _clock_style}
+_STYLES: dict[str, Callable[[pl.Series], pl.Series]] = {"number": _number, "h:m:s": _clock_style}
 _STYLES |= {
     f"{day} {time}": partial(_date_time, pattern=f"{day} {time}") for day in _DATES for time in _TIMES
 }
@@ -48,9 +43,9 @@ _STYLES |= {
 class Clock:
     """Reads times in every style that fits all of them, so that a late 13/01 settles an early 01/02."""
 
-    def __init__(self, place: str, unit_s: float | None = None) -> None:
+    def __init__(self, place: str, *, in_seconds: bool) -> None:
         self._place = place
-        self._unit_s = unit_s
+        self._in_seconds = in_seconds  # whether numbers are known to be seconds
         self._readings: dict[str, list[NDArray[np.float64]]] = {}
 
     def add(self, cells: pl.Series, repeats: NDArray[np.int64] | None = None) -> pl.Series:
@@ -58,11 +53,11 @@ class Clock:
         if cells.is_empty():
             return cells.is_null()
         if not self._readings:
-            styles = _STYLES if cells.dtype == pl.String else ["1.5"]
+            styles = _STYLES if cells.dtype == pl.String else ["number"]
             self._readings = {
                 style: [] for style in styles if _STYLES[style](cells.head(1)).is_finite().any()
             }
-            self._readings = self._readings or {"1.5": []}
+            self._readings = self._readings or {"number": []}
         runs = cells.rle().struct.unnest()
         lengths = runs["len"].to_numpy()
         seconds = {style: _STYLES[style](runs["value"]).to_numpy() for style in self._readings}
@@ -80,14 +75,14 @@ class Clock:
         """All times; Unix time where the file has dates. The clock is empty afterwards."""
         style, *others = self._readings
         seconds = np.concatenate(self._readings.pop(style))
-        for other in others if style not in _NUMBERS else ():
+        for other in others:
             if np.ptp(np.concatenate(self._readings[other]) - seconds) > 1e-3:
                 raise InputError(
                     f"{self._place}: the dates could be day or month first; write them as 2024-01-31"
                 )
         self._readings.clear()
-        if style in _NUMBERS:
-            seconds *= self._unit_s or self._unit_of(float(np.abs(seconds).max()))
+        if style == "number" and not self._in_seconds:
+            seconds *= self._unit_of(float(np.abs(seconds).max()))
         if np.abs(seconds).max() > 1e11:
             raise InputError(
                 f"{self._place}: a time is too large; state the unit in the header, as in time_ms"

@@ -33,7 +33,7 @@ def read_fcd(path: Path) -> Points:
 class _Reader:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.points = Points(str(path), Clock(str(path), unit_s=1), from_sumo=True)
+        self.points = Points(str(path), Clock(str(path), in_seconds=True), from_sumo=True)
         self.rows = 0
         self.cells: list[str | None] = []  # id, x, y and speed of each vehicle since the last flush
         self.times: list[str] = []
@@ -104,8 +104,6 @@ class _Reader:
     def _numbers(self, cells: pl.Series, vehicle: pl.Series) -> pl.Series:
         numbers = cells.cast(pl.Float64, strict=False)
         if (wrong := ~(numbers.abs() <= 1e8).fill_null(False)).any():
-            raise InputError(
-                f"{self.path}: vehicle {vehicle.filter(wrong)[0][:60]!r} is at {cells.filter(wrong)[0][:40]!r}, "
-                "which is not a position"
-            )
+            name, cell = vehicle.filter(wrong)[0][:60], cells.filter(wrong)[0][:40]
+            raise InputError(f"{self.path}: vehicle {name!r} is at {cell!r}, which is not a position")
         return numbers

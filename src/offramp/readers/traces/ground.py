@@ -7,7 +7,8 @@ from offramp.readers.projection import Axis, Projection
 from offramp.readers.trace import Coordinates
 from offramp.readers.traces.points import Points
 
-WIDEST_M = 900_000
+EARTH_DIAMETER_M = 12_742_000
+MAX_STRETCH = 0.005  # reached 900 km from the middle
 
 
 def settle_coordinates(
@@ -36,20 +37,21 @@ def settle_coordinates(
     if settled := shown or given:
         return settled
     raise InputError(
-        f"{points.place}: x and y could be metres or degrees, and the file does not say. Set traffic.coordinates "
-        "(for inspect, --coordinates) to metres or degrees"
+        f"{points.place}: x and y could be metres or degrees, and the file does not say. Set "
+        "traffic.coordinates (for inspect, --coordinates) to metres or degrees"
     )
 
 
-def project(place: str, lon: Axis, lat: Axis) -> tuple[Axis, Axis, Projection]:
+def project(points: Points, lon: Axis, lat: Axis) -> tuple[Axis, Axis, Projection]:
     """Metres east and north of the trace's middle."""
     projection = Projection.around(*(float(np.quantile(axis, 0.5, method="lower")) for axis in (lon, lat)))
     x_m, y_m = (axis.clip(-1e8, 1e8) for axis in projection.to_metres(lon, lat))
-    if (
-        np.hypot(x_m, y_m) > WIDEST_M
-    ).mean() > 0.01:  # fewer are a receiver's glitches, and count as teleports
-        raise InputError(
-            f"{place}: the trace reaches over {WIDEST_M // 1000} km from its middle, too far for one flat map; "
-            "split it by region"
+    stretch = (np.hypot(x_m, y_m) / EARTH_DIAMETER_M) ** 2
+    if stretch.clip(max=0.1).mean() > MAX_STRETCH:  # clipped, so that a receiver's few glitches do not count
+        raise InputError(f"{points.place}: the trace is too wide for one flat map; split it by region")
+    if far := int((stretch > MAX_STRETCH).sum()):
+        points.notes.append(
+            f"{far:,} rows lie over 900 km from its middle, where distances come out up to "
+            f"{100 * stretch.max():.1f} % too long."
         )
     return x_m, y_m, projection

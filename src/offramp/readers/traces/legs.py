@@ -28,7 +28,7 @@ def build_trace(points: Points, given: Coordinates | None) -> Trace:
     coordinates = settle_coordinates(points, rows["x"], rows["y"], _pace(rows), given)
     projection = None
     if coordinates == "degrees":
-        rows["x"], rows["y"], projection = project(points.place, rows["x"], rows["y"])
+        rows["x"], rows["y"], projection = project(points, rows["x"], rows["y"])
 
     starts = np.flatnonzero(np.append(True, ~_joined(rows, points, dated=first_time_s >= EPOCH_S)))
     names = np.array(list(points.names), object)
@@ -102,8 +102,8 @@ def _sort(rows: Rows, points: Points) -> None:
     moved = again[1:] & ((np.diff(rows["x"]) != 0) | (np.diff(rows["y"]) != 0))
     if moved.mean() > 0.5:
         raise InputError(
-            f"{points.place}: most rows put a vehicle in a second place at the same time. Have the times lost "
-            "their seconds, or do several vehicles share an id?"
+            f"{points.place}: most rows put a vehicle in a second place at the same time. Have the times "
+            "lost their seconds, or do several vehicles share an id?"
         )
     points.skipped["rows that repeat a vehicle's timestamp"] += int(again.sum())
     _take(rows, ~again)

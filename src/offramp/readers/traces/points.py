@@ -39,7 +39,7 @@ class Points:
         self.y.append(y.to_numpy())
         if speed is not None:
             speed = speed.cast(pl.Float64, strict=False).drop_nulls().drop_nans()
-            self._speed_sum += speed.sum()
+            self._speed_sum += float(speed.sum())
             self._speed_count += len(speed)
 
     @property

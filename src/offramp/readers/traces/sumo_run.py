@@ -1,5 +1,6 @@
 """A SUMO configuration as a trace: run it, and write nothing among the user's files."""
 
+import io
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from offramp.errors import InputError, import_extra
+from offramp.readers.source import BLOCK_BYTES, Stream
 from offramp.readers.trace import Trace
 from offramp.readers.traces.xml import elements
 
@@ -63,7 +65,7 @@ class SumoConfiguration:
                     if unwanted and not option.tag.startswith("fcd-output.filter"):
                         section.remove(option)
             tree.write(setup)
-            # Detectors name their own output files. SUMO puts the prefix after a file's folder: climb out of it.
+            # Detectors name their own files. SUMO puts the prefix after a file's folder: climb out of it.
             prefix = "../" * 40 + folder.relative_to(folder.anchor).as_posix() + "/"
             output = ["--fcd-output", "offramp.fcd.xml", "--fcd-output.attributes", "x,y"]
             self._sumo(
@@ -91,11 +93,11 @@ class SumoConfiguration:
     @staticmethod
     def _files_in(value: str, holder: Path) -> list[Path]:
         names = os.path.expandvars(value).replace("%20", " ").split(",")
-        paths = (holder.parent / Path(name.strip()).expanduser() for name in names if len(name) < 250)
-        return [path.resolve() for path in paths if path.is_file()]
+        paths = (holder.parent / os.path.expanduser(name.strip()) for name in names)  # noqa: PTH111
+        return [path.resolve() for path in paths if os.path.isfile(path)]  # noqa: PTH113  (never raises)
 
     def _included_by(self, path: Path) -> list[Path]:
-        if not re.search(r"(?i)\.xml(\.gz)?$", path.name):
+        if not re.search(r"(?i)\.xml(\.gz)?$", path.name) or not _names_files(path):
             return []
         files = []
         for name, attributes in elements(path):
@@ -106,6 +108,17 @@ class SumoConfiguration:
             if name in ("include", "rerouter", "variableSpeedSign", "calibrator"):
                 files += self._files_in(attributes.get("href") or attributes.get("file", ""), path)
         return files
+
+
+def _names_files(path: Path) -> bool:
+    """A quick look that spares parsing large route files on every run."""
+    with io.BufferedReader(Stream(path)) as file:
+        while chunk := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES):
+            if any(
+                re.search(word + rb"(\s*=|[\"'] )", chunk) for word in (b"href", b"file", b"output", b"dest")
+            ):
+                return True
+    return False
 
 
 def _find_sumo() -> str:

@@ -1,5 +1,7 @@
 """Traces in tables: GPS logs, plain tables, and SUMO's CSV and Parquet."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from offramp.readers import limits
@@ -14,16 +16,19 @@ from offramp.readers.traces.clock import Clock
 from offramp.readers.traces.persons import MARKS, Persons
 from offramp.readers.traces.points import Points
 
+_CLOCK = "(timestep|gps|utc|unix|epoch|sim|simulation)?"
+_NUMBER = r"^[+-]?[\d\s.,]+([eE][+-]?\d+)?$"
 _MOVER = "vehicle|veh|car|taxi|cab|bus|truck"
 TRACE = Layout(
     "trace",
     (
         Column(
             "time_s",
-            "(timestep|gps|utc|unix|epoch)?(timestamp|datetime)(utc)? (timestep|gps|utc|unix|epoch|sim)?time(utc)? "
-            "t|ts|epoch|recordedat date",
+            f"{_CLOCK}(timestamp|datetime) {_CLOCK}time t|ts|epoch|recordedat date",
             "raw",
-            units.SECONDS,
+            units.CLOCK,
+            low=-1e19,
+            high=1e19,
             needs_unit=False,
             required=True,
         ),
@@ -34,8 +39,8 @@ TRACE = Layout(
             "text",
             required=True,
         ),
-        Column("date", "date|day", "raw"),
-        Column("speed", "speed(mps|kmh|kph|mph)?", "raw"),
+        Column("date", "date", "raw"),
+        Column("speed", "speed", "raw"),
         *POSITIONS,
     ),
     limits.TRACE_ROWS,
@@ -46,20 +51,22 @@ def read_tabular(source: Source) -> Points:
     with open_sheet(source, TRACE) as sheet:
         sumo = is_sumo(sheet.headers)
         table, (east, north) = _match(sheet, sumo)
-        points = Points(sheet.place, Clock(sheet.place, table.matches["time_s"].factor), from_sumo=sumo)
+        clock = Clock(sheet.place, in_seconds=sumo or table.matches["time_s"].factor is not None)
+        points = Points(sheet.place, clock, from_sumo=sumo)
         if east == "lon" or table.matches[east].factor:
             points.stated = "degrees" if east == "lon" else "metres"
         persons = Persons(sheet.headers)
-        last_times: list[object] = [None, None]
+        last_times: list[object] = []
         try:
             for cells in table.cells():
-                last_times += cells["time_s"].unique(maintain_order=True).tail(2).to_list()
-                if sumo:
+                last_times += cells["time_s"].rle().struct.field("value").tail(2).to_list()
+                if sumo:  # less its empty steps
                     cells = cells.filter(pl.any_horizontal(pl.col("vehicle", east, north).is_not_null()))
                     persons.add(cells)
                 _add(points, table, cells, east, north)
         except CutOffError:
-            raise points.cut_off(list(dict.fromkeys([None, None, *last_times]))[-2:][0]) from None
+            complete = (time for time in reversed(last_times) if time != last_times[-1])
+            raise points.cut_off(next(complete, None)) from None
     if sumo:
         persons.remove_from(points)
     return points
@@ -82,14 +89,17 @@ def _match(sheet: Sheet, sumo: bool) -> tuple[Table, tuple[str, str]]:
     if sumo:
         marks = [name for name in MARKS if name in headers]
         matches |= {name: Match(Column(name, name, "raw"), headers.index(name), name, None) for name in marks}
-    return Table(sheet, matches), pair
+    return Table(sheet, matches, TRACE.max_rows), pair
 
 
 def _add(points: Points, table: Table, cells: pl.DataFrame, east: str, north: str) -> None:
+    if not points.names and cells["time_s"].head(1).cast(pl.String).str.contains(_NUMBER).any():
+        match = table.matches["time_s"]
+        table.matches["time_s"] = replace(match, column=replace(match.column, kind="number"))
     block = table.convert(cells)
     for name in (east, north):
         table.refuse(block, name, block[name].is_null(), "the cell is empty")
-    if "date" in block.columns:  # beside a time of day
+    if "date" in block.columns and block["time_s"].dtype == pl.String:  # beside a time of day
         day, time = (
             pl.col("date").cast(pl.String).str.strip_suffix(" 00:00:00"),
             pl.col("time_s").cast(pl.String),
