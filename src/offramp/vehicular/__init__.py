@@ -1,0 +1,1 @@
+"""Vehicles, radio and queues: the model of the SQ-DDTO paper."""

@@ -1,0 +1,60 @@
+"""Random numbers by SplitMix64. Setting up NumPy's generators would take a fifth of a short episode."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from offramp.compiled import kernel
+
+# Each purpose has its own stream, so that changing one setting leaves the other draws as they were.
+STREAM_COUNT = 4
+FLEET, SHADOWING, WORKLOAD, COIN = range(STREAM_COUNT)
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+
+# Seeds from 0 evaluate; these spaces lie beyond any that users count to.
+TRAINING_SEEDS = 2**62
+PLANNING_SEEDS = 2**61
+
+
+@kernel
+def _mixed(bits: Any) -> Any:
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def seeded_streams(seed: int) -> Any:
+    streams = np.empty(STREAM_COUNT, np.uint64)
+    for stream in range(STREAM_COUNT):
+        streams[stream] = _mixed(_mixed(np.uint64(seed)) + np.uint64(stream + 1) * _STEP)
+    return streams
+
+
+@kernel
+def uniform(streams: Any, stream: int) -> float:
+    """In [0, 1)."""
+    streams[stream] += _STEP
+    return np.int64(_mixed(streams[stream]) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel
+def between(streams: Any, stream: int, ends: Any) -> float:
+    return ends[0] + (ends[1] - ends[0]) * uniform(streams, stream)
+
+
+@kernel
+def exponential(streams: Any, stream: int) -> float:
+    return -math.log(1 - uniform(streams, stream))
+
+
+@kernel
+def normal_pair(streams: Any, stream: int) -> tuple[float, float]:
+    """Two independent standard normals, by Marsaglia's polar method."""
+    while True:
+        x, y = 2 * uniform(streams, stream) - 1, 2 * uniform(streams, stream) - 1
+        radius2 = x * x + y * y
+        if 0 < radius2 < 1:
+            scale = math.sqrt(-2 * math.log(radius2) / radius2)
+            return x * scale, y * scale

@@ -1,0 +1,118 @@
+"""One episode's state, held by reference so that a call into the engine costs under a microsecond."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import types
+from numba.experimental import structref
+
+from offramp.compiled import kernel
+from offramp.vehicular.records import (
+    FILE_TASK,
+    MODEL,
+    NONE,
+    OBSERVATION,
+    SITE,
+    TASK,
+    TOTALS,
+    VEHICLE,
+)
+
+
+@structref.register
+class StateType(types.StructRef):
+    pass
+
+
+class StateProxy(structref.StructRefProxy):
+    pass
+
+
+structref.define_boxing(StateType, StateProxy)
+State = Any  # a StateProxy in Python, the fields below in compiled code
+
+
+def _array(dtype: Any, dimensions: int = 1, *, readonly: bool = False) -> types.Array:
+    return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C", readonly=readonly)
+
+
+STATE = StateType(
+    [
+        # Given by the scene, and shared between episodes.
+        ("model", _array(MODEL, readonly=True)),  # [1]
+        ("by_channel", _array(int, readonly=True)),  # [sites]
+        ("legs", _array(int, 2, readonly=True)),  # [legs, (vehicle, first row, last row)]
+        ("rows", _array(float, 2, readonly=True)),  # [rows, (time_s, x_m, y_m)]
+        ("file_tasks", _array(FILE_TASK, readonly=True)),  # oldest first
+        # How this episode is run.
+        ("allocator", types.int64),
+        ("rule", types.int64),
+        ("is_extended", types.boolean),
+        ("keeps_log", types.boolean),
+        ("first_counted_s", types.float64),
+        ("end_slot", types.int64),  # tasks arrive in the slots before it
+        # The world, which no decision changes.
+        ("streams", _array(np.uint64)),
+        ("slot", types.int64),
+        ("now_s", types.float64),
+        ("vehicles", _array(VEHICLE)),
+        ("present", _array(int)),  # the first `present_count` are on the road
+        ("present_count", types.int64),
+        ("zone_counts", _array(int)),
+        ("next_leg", types.int64),
+        ("next_file_task", types.int64),
+        ("next_id", types.int64),
+        ("next_arrival", types.float64),  # in expected tasks from now
+        # The tasks in the system, each in one list: spare, a site's, or the local one.
+        ("tasks", _array(TASK)),
+        ("first_spare", types.int64),
+        ("first_local", types.int64),
+        ("offloaded_count", types.int64),
+        ("sites", _array(SITE)),
+        ("scratch", _array(float, 2)),  # [SCRATCH_ROWS, as many as `tasks`], for P2
+        # Where the slot stands.
+        ("arrivals", _array(int)),  # those from `decided_count` to `arrival_count` wait for a decision
+        ("arrival_count", types.int64),
+        ("decided_count", types.int64),
+        ("was_empty", types.boolean),
+        ("batch", types.int64),
+        ("batch_size", types.int64),
+        ("next_site", types.int64),  # NONE while the slot's tasks are being decided
+        # What comes out.
+        ("observations", _array(OBSERVATION)),
+        ("totals", _array(TOTALS)),  # [1]
+        ("log", _array(TASK)),  # the first `log_count` ended since it was last read
+        ("log_count", types.int64),
+    ]
+)
+SCRATCH_ROWS = 7
+
+
+@kernel
+def take_task(state: State) -> int:
+    """The index of a spare task. Memory follows the tasks in the system, not those of the whole run."""
+    if state.first_spare == NONE:
+        used = len(state.tasks)
+        state.tasks = doubled(state.tasks)
+        state.arrivals = doubled(state.arrivals)
+        state.scratch = np.empty((SCRATCH_ROWS, len(state.tasks)))
+        for index in range(used, len(state.tasks)):
+            release_task(state, index)
+    index = state.first_spare
+    state.first_spare = state.tasks[index].next
+    return index
+
+
+@kernel
+def release_task(state: State, index: int) -> None:
+    state.tasks[index].next = state.first_spare
+    state.first_spare = index
+
+
+@kernel
+def doubled(values: Any) -> Any:
+    longer = np.empty(max(64, 2 * len(values)), values.dtype)
+    for index in range(len(values)):
+        longer[index] = values[index]
+    return longer
