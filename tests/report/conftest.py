@@ -23,7 +23,7 @@ def open_report():
         page.goto(path.as_uri())
         assert faults == []
         page.wait_for_function(
-            "() => [...document.querySelectorAll('.chart')].every(chart => chart.querySelector('.role-mark *'))"
+            "() => [...document.querySelectorAll('.chart')].every(it => it.querySelector('.role-mark *'))"
         )
         yield page
         assert faults == []

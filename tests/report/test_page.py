@@ -83,14 +83,16 @@ def test_names_stay_text_and_a_straight_road_is_to_scale(tmp_path, open_report):
     tables = comparison(AWKWARD, vehicles=30, sites=5, tasks=200, breadth_m=0, seeds=1, loss_rate=0)
     report = write(tmp_path, compare_report.sections(**tables), compare_report.answer(tables["runs"]))
 
-    labels = {text.text.strip() for text in ET.parse(tmp_path / "figures" / "cost.svg").iterfind(".//{*}text")}
+    labels = {
+        text.text.strip() for text in ET.parse(tmp_path / "figures" / "cost.svg").iterfind(".//{*}text")
+    }
     assert labels >= {*AWKWARD[1:4], r"\x1b[2J{{7*7}}"}
     with open_report(report) as page:
         assert page.locator("img").count() == 0
         assert page.locator("td").first.inner_text() == AWKWARD[0]
         assert AWKWARD[0] in page.locator("option").all_inner_texts()
         rings = page.locator(".interactive .role-mark.layer_0_marks path")
-        boxes = [ring.bounding_box() for ring in rings.all()]
+        boxes = rings.evaluate_all("rings => rings.map(ring => ring.getBoundingClientRect().toJSON())")
         pixels_per_m = np.ptp([box["x"] for box in boxes]) / np.ptp(tables["sites"]["x_m"].to_numpy())
         assert boxes[0]["height"] / pixels_per_m == pytest.approx(500, rel=0.02)
 

@@ -27,7 +27,7 @@ def lines(
     steps: bool = False,
     levels: Mapping[str, float] | None = None,
 ) -> Chart:
-    """A line for each series, with its interval as a band. `levels` are labelled lines, such as a bound."""
+    """A line for each series, with its interval. `levels` are labelled lines, such as a bound."""
     numeric = frame[x].dtype.is_numeric()
     data = frame.select(x=pl.col(x) if numeric else text(x), **_values(frame, y, series)).drop_nulls("value")
     row, count = pl.int_range(pl.len()).over("series"), pl.len().over("series")
@@ -46,26 +46,28 @@ def lines(
         across["axis"]["labelAngle"] = -30 if sum(map(len, across["scale"]["domain"])) > 45 else 0
     up = amount("value", y, **_scale(log_y))
     shape = {"interpolate": "step-after" if steps else "linear"}
-    marked = data.filter(count > MARKED_POINTS).is_empty() and not steps
-    colour = keyed(data, style.COLOURS, **({} if marked else {"symbolType": "stroke", "symbolSize": 500}))
-    place = {"x": across, "y": up, "color": colour}
-    band = place | {"y": up | {"field": "low"}, "y2": {"field": "high"}}
-    tipped = data.select("x", "value", "series", tip("series", "x", value="value", column=y))
-    layers = [layer(data.drop_nulls(), {"type": "area", "opacity": 0.14, **shape}, **band)]
-    if marked:
-        dots = {"type": "point", "filled": True, "size": 42, "opacity": 1}
-        layers += [
-            layer(data.drop_nulls(), {"type": "rule", "opacity": 0.6}, **band),
-            layer(data, {"type": "line", "strokeWidth": 1.4}, **place),
-            layer(tipped, dots, **place, shape=keyed(data, style.SHAPES)),
+    colour = keyed(data, style.COLOURS)
+    place = {"x": across, "y": up, "color": colour | {"legend": None}}
+    interval = place | {"y": up | {"field": "low"}, "y2": {"field": "high"}}
+    line = {"type": "line", "strokeWidth": 1.5, **shape}
+    if data.filter(count > MARKED_POINTS).is_empty() and not steps:
+        dot = {"type": "point", "filled": True, "size": 42, "opacity": 1}
+        tipped = data.with_columns(tip("series", "x", value="value", column=y))
+        layers = [
+            layer(data.drop_nulls(), {"type": "rule", "opacity": 0.7}, **interval),
+            layer(data, line, **place),
+            layer(tipped, dot, **place | {"color": colour}, shape=keyed(data, style.SHAPES)),
         ]
-        for under in layers[:-1]:
-            under["encoding"]["color"] = colour | {"legend": None}
     else:
-        layers[0]["encoding"]["color"] = colour | {"legend": None}
-        dash = colour | {"scale": colour["scale"] | {"range": style.DASHES}}
-        named = data.select("x", "value", "series", tip="series")
-        layers.append(layer(named, {"type": "line", "strokeWidth": 1.5, **shape}, **place, strokeDash=dash))
+        stroke = {"symbolType": "stroke", "symbolSize": 500}
+        key = {
+            "color": keyed(data, style.COLOURS, **stroke),
+            "strokeDash": keyed(data, style.DASHES, **stroke),
+        }
+        layers = [
+            layer(data.drop_nulls(), {"type": "area", "opacity": 0.14, **shape}, **interval),
+            layer(data.select("x", "value", "series", tip="series"), line, **place | key),
+        ]
     apart = {"scale": {"color": "independent", "shape": "independent", "strokeDash": "independent"}}
     return chart(layers + _levels(levels, "y", up), resolve=apart)
 
@@ -83,7 +85,7 @@ def bars(
     data = data.with_columns(tip("name", "series", value="value", column=value))
     along = amount("value", value) | {"stack": None}
     rows = _rows(data)
-    colour = keyed(data, style.SHADES if series else [style.PALE_BLUE])
+    colour = keyed(data, style.PALE_SHADES)
     if series:
         rows["yOffset"] = {"field": "series", "scale": {"domain": colour["scale"]["domain"]}}
     whisker = {"type": "rule", "color": style.INK, "strokeWidth": 1.3}

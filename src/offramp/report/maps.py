@@ -88,6 +88,11 @@ class _Sheet:
         size = {"field": "size", "type": "quantitative", "scale": None}
         return self.draw(discs, mark | {"fillOpacity": 0.06, "strokeOpacity": 0.5}, size=size)
 
+    def counted(self, places: pl.DataFrame) -> pl.DataFrame:
+        cell = (pl.col("x_m", "y_m") * self.pixels_per_m / CELL_PIXELS).round().name.suffix("_cell")
+        cells = _placed(places).group_by(cell, maintain_order=True).agg(pl.mean("x_m", "y_m"), tip=pl.len())
+        return cells.select("x_m", "y_m", "tip")
+
     def sites(self, sites: pl.DataFrame, size: int) -> Chart:
         named = sites.select("x_m", "y_m", tip=text("site"))
         return self.marks("sites", named, {"size": size, "stroke": "white", "strokeWidth": 0.6})
@@ -103,13 +108,15 @@ def site_map(
     points: pl.DataFrame | None = None,
     *,
     marked: pl.DataFrame | None = None,
+    sized_like: pl.DataFrame | None = None,
     unused: pl.DataFrame | None = None,
     links: pl.DataFrame | None = None,
     labels: Mapping[str, str] | None = None,
 ) -> Chart:
     """Sites over `points`, with `marked` places counted by cell, `unused` sites, and `links` as lines.
 
-    Every table has `x_m` and `y_m`. Sites have `site` and may have `range_m`; links end at `to_x_m`, `to_y_m`.
+    Every table has `x_m` and `y_m`. Sites have `site` and may have `range_m`; links end at `to_x_m`,
+    `to_y_m`. Two maps share a size scale if each is `sized_like` the other's marked places.
     """
     given = {"sites": sites, "points": points, "marked": marked, "unused": unused}
     frames = {kind: _placed(frame) for kind, frame in given.items() if frame is not None}
@@ -126,8 +133,9 @@ def site_map(
     if "unused" in sheet.labels:
         layers.append(sheet.marks("unused", frames["unused"].select("x_m", "y_m"), {"size": 22}))
     if "marked" in sheet.labels:
-        cell = (pl.col("x_m", "y_m") * sheet.pixels_per_m / CELL_PIXELS).round().name.suffix("_cell")
-        cells = frames["marked"].group_by(cell, maintain_order=True).agg(pl.mean("x_m", "y_m"), tip=pl.len())
+        cells = sheet.counted(frames["marked"])
+        fullest = max([*cells["tip"], *([] if sized_like is None else sheet.counted(sized_like)["tip"])])
+        scale = {"domain": [0, fullest], "range": [2, 130]}
         legend = {
             "title": None,
             "tickCount": 3,
@@ -135,19 +143,19 @@ def site_map(
             "symbolFillColor": style.RED,
             "format": ",d",
         }
-        size = {"field": "tip", "type": "quantitative", "scale": {"range": [3, 170]}, "legend": legend}
-        layers.append(sheet.marks("marked", cells.select("x_m", "y_m", "tip"), {"opacity": 0.65}, size=size))
+        size = {"field": "tip", "type": "quantitative", "scale": scale, "legend": legend}
+        layers.append(sheet.marks("marked", cells, {"opacity": 0.65}, size=size))
     return sheet.chart([*layers, sheet.sites(frames["sites"], 60 if sites.height <= 30 else 36)])
 
 
 def replay(
     sites: pl.DataFrame, positions: pl.DataFrame, losses: pl.DataFrame, policies: Sequence[str]
 ) -> Chart:
-    """Vehicles (`time_s`, `vehicle`) under a time slider, with the losses (`policy`, `time_s`) nearest that time."""
+    """Vehicles (`time_s`, `vehicle`) under a time slider, with the nearest losses (`policy`, `time_s`)."""
     times = positions["time_s"].cast(pl.Float64).unique().sort()
     frames = pl.DataFrame({"time_s": times}).with_row_index("f")
-    crowd = positions["time_s"].unique_counts().max()
-    every = math.ceil(crowd / REPLAY_VEHICLES)  # type: ignore[operator]
+    crowd = positions["time_s"].unique_counts()
+    every = math.ceil(max(crowd) / REPLAY_VEHICLES)
     followed = positions.filter((pl.col("vehicle").rank("dense") - 1) % every == 0)
     share = math.ceil(losses.height / REPLAY_LOSSES)
     vehicles, lost = (
@@ -157,9 +165,11 @@ def replay(
         .join_asof(frames, on="time_s", strategy="nearest")
         for frame in (followed, _thinned(losses, REPLAY_LOSSES))
     )
-    lost = lost.select("x_m", "y_m", "f", p=pl.col("policy").cast(pl.Enum(policies)).to_physical())
+    lost = lost.select(
+        "x_m", "y_m", "f", p=pl.col("policy").cast(pl.String).cast(pl.Enum(policies)).to_physical()
+    )
     labels = LABELS | {"points": _one_in("Vehicle", every), "marked": _one_in("Lost task", share)}
-    sheet = _Sheet.around({"sites": sites, "points": positions, "marked": lost}, labels, 820, 520)
+    sheet = _Sheet.around({"sites": sites, "points": positions, "marked": lost}, labels, 960, 560)
     moving = sheet.marks(
         "points", vehicles.select("x_m", "y_m", "f"), {"size": 18 if vehicles.height > 5000 else 45}
     )
@@ -168,7 +178,7 @@ def replay(
     losing["transform"].append({"filter": "datum.f == frame && datum.p == policy"})
     slider = {"input": "range", "min": 0, "max": len(times) - 1, "step": 1, "name": "Time"}
     choice = {"input": "select", "options": [*range(len(policies))], "labels": [*map(printable, policies)]}
-    params = [
+    params: list[dict[str, Any]] = [
         {"name": "times", "value": times.to_list()},
         {"name": "frame", "value": len(times) // 2, "bind": slider},
         {"name": "policy", "value": 0, "bind": choice | {"name": "Losses of"}},

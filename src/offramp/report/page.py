@@ -37,7 +37,7 @@ def write_report(
     sections: Sequence[Section],
     record: Mapping[str, Any],
 ) -> None:
-    """Write report.html and figures/ into an empty folder. `record` has `command`, `settings` and `versions`."""
+    """Write report.html and figures/ into an empty folder. `record` is that of run.json."""
     import vl_convert
 
     figures = [item for section in sections for item in section.items if isinstance(item, Figure)]
@@ -58,7 +58,7 @@ def write_report(
         command=record["command"],
         settings=list(_flattened(record["settings"])),
         versions=record["versions"],
-        vega=vl_convert.javascript_bundle() if figures else "",
+        vega=vl_convert.javascript_bundle() if figures else "",  # type: ignore[call-arg]
     )
     (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
 

@@ -17,10 +17,10 @@ HEIGHT = 180
 INK = "#1d2733"
 GREY = "#6b7684"
 BLUE = "#1f5f99"
-PALE_BLUE = "#9dc0e0"
 RED = "#c4401a"
 COLOURS = [BLUE, "#e08a00", "#00876c", RED, INK, "#b368a8", "#4aa8e0", "#8a6d3b", "#8b949e", "#7a9a01"]
 SHADES = ["#16395c", "#e8a33d", "#3577ad", "#d3e3f1", "#8a3413", "#9fb0a0"]  # neighbours differ in lightness
+PALE_SHADES = ["#9dc0e0", "#c9700a", "#e3ebf2", "#4d7fae", "#f2cf94", "#6f8271"]  # whiskers show on these
 DASHES = [[1, 0], [6, 2], [1.5, 1.5], [7, 2, 1.5, 2], [3, 3], [11, 3], [1.5, 4], [6, 2, 1, 2, 1, 2], [3, 1]]
 SHAPES = [
     "circle",
@@ -80,16 +80,19 @@ def layer(frame: pl.DataFrame, mark: dict[str, Any], **encoding: Any) -> Chart:
 
 
 def text(column: str) -> pl.Expr:
-    """A column as labels. SVG cannot hold control characters, and Vega trips on JavaScript's inherited keys."""
+    """As labels. SVG cannot hold control characters, and Vega trips on JavaScript's inherited keys."""
     labels = pl.col(column).cast(pl.String).map_elements(printable, return_dtype=pl.String)
     return labels.str.replace(INHERITED_KEYS, "$0 ")
 
 
 def amount(field: str, column: str, **scale: Any) -> dict[str, Any]:
     """A numeric axis, titled after the user's `column`."""
-    axis = {"title": printable(heading(column)), "format": "~%" if is_share(column) else ",~g"}
+    axis: dict[str, Any] = {
+        "title": printable(heading(column)),
+        "format": "~%" if is_share(column) else ",.9~r",
+    }
     if scale.get("type") == "log":
-        axis["grid"] = False  # type: ignore[assignment]
+        axis["grid"] = False
     return {"field": field, "type": "quantitative", "axis": axis, "scale": scale}
 
 

@@ -3,13 +3,15 @@
 `runs` has a row for each `policy`, `train_seed` (null for rules) and `seed`.
 """
 
+from itertools import combinations
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from offramp.report.content import Table
 from offramp.report.wording import decimals_for, p_value
-from offramp.studies.statistics import Difference, differences
+from offramp.studies.statistics import Difference, corrected, difference
 
 
 def samples(runs: pl.DataFrame, measure: str) -> dict[str, NDArray[np.float64]]:
@@ -54,31 +56,38 @@ def differences_table(runs: pl.DataFrame) -> Table:
     ]
     note = (
         "Mean difference per task with its 95 % interval. Two-sided t-tests, paired by seed, with Holm's "
-        "correction; for a learned policy each training run counts once."
+        "correction over all pairs of policies; for a learned policy each training run counts once."
     )
     return Table(pl.DataFrame(rows), f"Against {next(iter(ranking(runs)))}", note)
 
 
+def _paired(runs: pl.DataFrame) -> pl.DataFrame:
+    """After a failed run, only the seeds that all policies have can be paired."""
+    return runs.filter(pl.len().over("seed") == runs.select("policy", "train_seed").n_unique())
+
+
 def _against_best(runs: pl.DataFrame) -> dict[str, Difference]:
-    # After a failed run, only the seeds that all policies have can be paired.
-    count = runs.select("policy", "train_seed").n_unique()
-    costs = samples(runs.filter(pl.len().over("seed") == count), "cost")
-    best, *others = ranking(runs)
-    return differences({policy: costs[policy] for policy in others}, costs[best]) if costs else {}
+    costs = samples(_paired(runs), "cost")
+    if not costs:
+        return {}
+    # The best is picked after the fact, so any pair might have been tested: all count in the correction.
+    best, *others = policies = ranking(runs)
+    family = {(low, high): difference(costs[high], costs[low]) for low, high in combinations(policies, 2)}
+    gaps = corrected(family)
+    return {policy: gaps[best, policy] for policy in others}
 
 
 def _certainty(runs: pl.DataFrame, best: str, second: str) -> str:
     gaps = _against_best(runs)
     p = gaps[second].p if gaps else None
     if p is None:
-        return "One seed cannot tell whether that is chance."
-    evidence = f"p {'' if p < 0.001 else '= '}{p_value(p)}, {runs['seed'].n_unique()} seeds"
-    verdict = f"The difference is {'' if gaps[second].significant else 'not '}significant ({evidence})"
-    close = [policy for policy, gap in gaps.items() if not gap.significant and policy != second]
-    if close:
-        verdict += f"; {'that from' if gaps[second].significant else 'nor is that from'} {', '.join(close)}"
-        verdict += " is not" if gaps[second].significant else ""
-    pair = runs.filter(pl.col("policy").is_in([best, second])).drop_nulls("train_seed")
-    if not pair.filter(pl.col("train_seed").n_unique().over("policy") == 1).is_empty():
-        return f"{verdict}. With one training run, that speaks of this model and not of its algorithm."
-    return f"{verdict}."
+        return "It takes at least two seeds to tell whether that is chance."
+    evidence = f"p {'' if p < 0.001 else '= '}{p_value(p)}, {_paired(runs)['seed'].n_unique()} seeds"
+    sentences = [f"The difference is {'' if gaps[second].significant else 'not '}significant ({evidence})."]
+    if close := [policy for policy, gap in gaps.items() if not gap.significant and policy != second]:
+        opening = "Its lead is not significant" if gaps[second].significant else "Nor is its lead"
+        sentences.append(f"{opening} over {', '.join(close)}.")
+    learned = runs.filter(pl.col("policy").is_in([best, second])).drop_nulls("train_seed")
+    if learned.filter(pl.col("train_seed").n_unique().over("policy") == 1).height:
+        sentences.append("With one training run, that speaks of the model and not of its algorithm.")
+    return " ".join(sentences)

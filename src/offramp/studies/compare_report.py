@@ -13,8 +13,8 @@ __all__ = ["answer", "sections"]
 STAGES = {"waiting_s": "Waiting", "upload_s": "Upload", "compute_s": "Compute", "download_s": "Download"}
 CAUSES = {"lost_deadline": "Deadline", "lost_left_range": "Left range", "lost_no_coverage": "No coverage"}
 CURVES = {
-    "greedy_cost": ("Cost of the greedy policy", "Evaluated without exploration, as in the comparison."),
-    "reward": ("Training reward", "It includes exploration, so it mostly shows that falling."),
+    "greedy_cost": ("Cost during training", "Evaluated without exploration, as in the comparison."),
+    "reward": ("Training reward", "It rises mostly because exploration falls."),
     "loss": ("Training loss", ""),
 }
 CURVE_POINTS = 100
@@ -35,7 +35,7 @@ def sections(
 
     | Table | A row for each | Columns |
     |---|---|---|
-    | `runs` | run | policy, train_seed, seed, and per-task means: cost, delay_s, energy_j, `STAGES`, `CAUSES` |
+    | `runs` | run | policy, train_seed, seed, and means of cost, delay_s, energy_j, `STAGES`, `CAUSES` |
     | `tasks` | task of the first seed | policy, time_s, delay_s, outcome, x_m, y_m |
     | `sites` | RSU | site, x_m, y_m, range_m |
     | `site_load` | policy and RSU | policy, site, tasks, busy_share |
@@ -50,10 +50,8 @@ def sections(
     for measure in ("cost", "energy_j", *STAGES, *CAUSES):
         grids = samples(runs, measure)
         means = means.hstack(pl.DataFrame([estimate(grids[policy]).columns(measure) for policy in policies]))
-    tasks = tasks.with_columns(pl.col("policy", "outcome").cast(pl.String)).filter(
-        pl.col("policy").is_in(policies)
-    )
-    losses = tasks.filter(pl.col("outcome") != "done")
+    lost = (pl.col("outcome").cast(pl.String) != "done") & pl.col("policy").is_in(policies)
+    losses = tasks.select("policy", "outcome", "time_s", "x_m", "y_m").filter(lost)
     return [
         _cost(runs, means, bound),
         _delay(means, tasks),
@@ -94,7 +92,7 @@ def _done_within(tasks: pl.DataFrame, policies: list[str]) -> pl.DataFrame:
     steps_s = np.linspace(0, tasks["delay_s"].to_numpy().max(), CURVE_POINTS)
     curves = []
     for policy in policies:
-        own = tasks.filter(policy=policy)
+        own = tasks.select("policy", "outcome", "delay_s").filter(policy=policy)
         if own.height:
             done = np.searchsorted(own.filter(outcome="done")["delay_s"].sort(), steps_s, side="right")
             curves.append(
@@ -123,11 +121,11 @@ def _learning(curves: pl.DataFrame) -> Section:
         if curve.height:
             lines = charts.lines(curve, "episode", measure, "policy", log_y=measure == "loss")
             figures.append(Figure(f"learning-{measure.replace('_', '-')}", title, lines, note))
-    return Section("Learning", "Means over training runs, with 95 % intervals as bands.", figures)
+    return Section("Learning", "Means over training runs, with 95 % intervals.", figures)
 
 
 def mean_curves(curves: pl.DataFrame, measure: str, series: str) -> pl.DataFrame:
-    """Each series' mean over `train_seed` and its interval, by `episode`; a long curve is averaged in blocks."""
+    """Each series' mean over `train_seed` with its interval, by `episode` or by blocks of many."""
     known = curves.filter(pl.col(measure).cast(pl.Float64).is_finite())
     rank = pl.col("episode").rank("dense").over(series) - 1
     known = known.with_columns(rank=rank).with_columns(
@@ -153,12 +151,11 @@ def _places(
 ) -> Section:
     shown = {"map": policies[0]} | ({"map-costliest": policies[-1]} if len(policies) > 1 else {})
     figures = []
-    for name, policy in shown.items():
+    for (name, policy), other in zip(shown.items(), reversed(shown.values()), strict=True):
         lost = losses.filter(policy=policy)
-        note = f"Lost in the first seed: {lost.height:,}. Each is drawn where it arose; rings are the RSUs' ranges."
-        figures.append(
-            Figure(name, f"Where {policy} loses tasks", maps.site_map(sites, traffic, marked=lost), note)
-        )
+        drawn = maps.site_map(sites, traffic, marked=lost, sized_like=losses.filter(policy=other))
+        note = f"{lost.height:,} lost in the first seed, drawn where they arose. Rings are the RSUs' ranges."
+        figures.append(Figure(name, f"Where {policy} loses tasks", drawn, note))
     if positions.height:
         replay = maps.replay(sites, positions, losses, policies)
         note = "The first seed, with the tasks that arose around each moment and were lost."

@@ -49,7 +49,8 @@ def fill_folder(
             places = {file: _place(folder / file.relative_to(draft), old) for file in _files(draft)}
             listed = {place.relative_to(folder).as_posix(): _checksum(file) for file, place in places.items()}
             whole = {"format": FORMAT, "format_version": FORMAT_VERSION, **record, "files": listed}
-            (draft / RECORD).write_text(json.dumps(whole, indent=2, default=str) + "\n", encoding="utf-8")
+            plain = json.loads(json.dumps(whole, default=str), parse_constant=str)  # JSON has no Infinity
+            (draft / RECORD).write_text(json.dumps(plain, indent=2) + "\n", encoding="utf-8")
             # The old record leaves last and the new one comes first, so a kill leaves no file unlisted.
             leaving = [(path, Path(scratch, str(number))) for number, path in enumerate(old)]
             _move_all([*leaving, (draft / RECORD, folder / RECORD), *places.items()])

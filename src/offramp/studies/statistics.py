@@ -6,11 +6,13 @@ A sample is one value per seed, or for a learned policy a grid of [training runs
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 CONFIDENCE = 0.95
+Name = TypeVar("Name")
 
 
 @dataclass(frozen=True)
@@ -52,18 +54,22 @@ def difference(sample: ArrayLike, reference: ArrayLike) -> Difference:
 
 def differences(samples: Mapping[str, ArrayLike], reference: ArrayLike) -> dict[str, Difference]:
     """Each sample less the reference, with Holm's correction of the p-values but not of the intervals."""
-    plain = {name: difference(sample, reference) for name, sample in samples.items()}
-    tested = {name: result.p for name, result in plain.items() if result.p is not None}
-    corrected = dict(zip(tested, holm(list(tested.values())), strict=True))
-    return {name: Difference(result.estimate, corrected.get(name)) for name, result in plain.items()}
+    return corrected({name: difference(sample, reference) for name, sample in samples.items()})
+
+
+def corrected(family: Mapping[Name, Difference]) -> dict[Name, Difference]:
+    """The same differences with Holm's correction."""
+    tested = {name: result.p for name, result in family.items() if result.p is not None}
+    p_values = dict(zip(tested, holm(list(tested.values())), strict=True))
+    return {name: Difference(result.estimate, p_values.get(name)) for name, result in family.items()}
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down correction, in the order given."""
     order = np.argsort(p_values)
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
-    return np.minimum(corrected, 1).tolist()
+    raised = np.empty(len(order))
+    raised[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(raised, 1).tolist()
 
 
 def _grid(sample: ArrayLike) -> NDArray[np.float64]:

@@ -1,0 +1,63 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from offramp.studies.compare_answer import answer, differences_table, samples
+from offramp.studies.compare_report import mean_curves
+
+
+def runs_of(**costs):
+    rows = [
+        (policy, run if np.ndim(grid) == 2 else None, seed, cost)
+        for policy, grid in costs.items()
+        for (run, seed), cost in np.ndenumerate(np.atleast_2d(grid))
+        if not np.isnan(cost)
+    ]
+    schema = {"policy": pl.String, "train_seed": pl.Int64, "seed": pl.Int64, "cost": pl.Float64}
+    return pl.DataFrame(rows[::-1], schema=schema, orient="row")
+
+
+def test_pairing_finds_a_lead_that_the_seeds_spread_would_hide():
+    runs = runs_of(local=[9, 9.1, 9, 9], edge=[1.5, 2.51, 3.49, 2.5], marginal=[1, 2, 3, 2])
+    assert answer(runs) == (
+        "marginal has the lowest cost, 2.00 per task: 20 % below edge. "
+        "The difference is significant (p < 0.001, 4 seeds)."
+    )
+
+
+def test_the_correction_counts_all_pairs():
+    costs = {"a": [1, 2, 3, 4], "b": [1.5, 2, 3.6, 4.1], "c": [3, 4.1, 5, 6.1], "d": [3.1, 6, 5, 9]}
+    p = dict(differences_table(runs_of(**costs)).frame.select("policy", "p").iter_rows())
+    assert p["c"] == pytest.approx(6 * stats.ttest_rel(costs["a"], costs["c"]).pvalue)
+
+
+@pytest.mark.parametrize(
+    ("costs", "phrase"),
+    [
+        ({"a": [1, 2]}, "a costs 1.50 per task."),
+        ({"a": [1], "b": [2]}, "at least two seeds"),
+        ({"a": [1, 2], "b": [1, 2], "c": [3, 3]}, "tie for the lowest cost"),
+        ({"a": [[0.2] * 9, [1.0] * 9, [1.2] * 9], "b": [1.1] * 9}, "is not significant"),
+        ({"a": [[1, 2, 3]], "b": [2, 3, 4]}, "one training run"),
+        ({"a": [1, 2, 3], "b": [2, 3, 4], "c": [0, 0, 90]}, "lead is not significant over c."),
+        ({"a": [1, 2, np.nan, 3], "b": [2, 3, 3, 4]}, "3 seeds"),
+        ({}, "No run finished."),
+    ],
+)
+def test_the_answer_claims_no_more_than_the_runs_show(costs, phrase):
+    assert phrase in answer(runs_of(**costs))
+
+
+def test_samples_are_ordered_and_leave_out_a_seed_that_one_run_lacks():
+    assert samples(runs_of(a=[[1, 2, 3], [4, np.nan, 6]]), "cost")["a"].tolist() == [[1, 3], [4, 6]]
+
+
+def test_a_long_curve_is_averaged_in_blocks_with_the_run_as_the_unit():
+    episodes = pl.DataFrame({"episode": range(500)}).join(
+        pl.DataFrame({"train_seed": [0, 1, 2]}), how="cross"
+    )
+    curves = episodes.with_columns(policy=pl.lit("a"), reward=pl.col("episode") + pl.col("train_seed"))
+    curve = mean_curves(curves, "reward", "policy")
+    assert curve["episode"].to_list() == list(range(4, 500, 5))
+    assert curve.row(0)[2:] == pytest.approx((3, *stats.ttest_1samp([2, 3, 4], 0).confidence_interval()))
