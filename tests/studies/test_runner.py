@@ -160,6 +160,12 @@ def test_killed_workers_are_replaced_and_get_the_large_objects_again(tmp_path):
     assert len(set(rest)) == len({outcome.split()[0] for outcome in rest})  # one copy a worker
 
 
+def test_arrays_reach_workers_when_the_disk_is_full(monkeypatch):
+    monkeypatch.setattr(np, "save", lambda *_: fail(OSError(errno.ENOSPC, "No space left on device")))
+    outcomes = run_jobs([Job("", identity_of_array, ({"trace": np.ones(100_000)},))] * 2, workers=2)
+    assert [outcome.split()[2] for outcome in outcomes] == [b"100000.0"] * 2
+
+
 SLOW_STUDY = """
 import signal, time
 from offramp.studies.runner import Job, run_jobs
@@ -176,7 +182,8 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize("ctrl_c", [True, False])
-def test_stopping_keeps_what_is_finished_and_leaves_no_worker(ctrl_c):
+def test_stopping_keeps_what_is_finished_and_leaves_nothing_else(ctrl_c, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(
         [sys.executable, "-c", SLOW_STUDY], start_new_session=True, text=True, **pipes
@@ -186,6 +193,7 @@ def test_stopping_keeps_what_is_finished_and_leaves_no_worker(ctrl_c):
         os.killpg(study.pid, signal.SIGINT) if ctrl_c else study.kill()
         output, messages = study.communicate(timeout=60)  # the pipes close when every worker has ended
     assert len(children) >= 2
+    assert [path.name for path in tmp_path.iterdir()] == ["cache"]
     assert output == ("interrupted\n" if ctrl_c else "")
     assert "Traceback" not in messages
     assert run_jobs([Job("", draw, (0,), str(n)) for n in range(3)], workers=1) == [b"done", b"done", draw(0)]

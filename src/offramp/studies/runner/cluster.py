@@ -6,12 +6,13 @@ import sys
 import warnings
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Any
 
 from offramp import __version__
 from offramp.errors import InputError, import_extra
 from offramp.studies.runner.jobs import Outcome
-from offramp.studies.runner.shipping import Batch, Packer, killed
+from offramp.studies.runner.shipping import Batch, Packed, Packer, killed
 
 CONNECT_S = 10
 PATIENCE_S = 5
@@ -39,7 +40,7 @@ def _run(
     # Parcels are tasks, not scattered data, so that the scheduler can restore those of a worker that dies.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        parcels = [client.submit(bytes, parcel, pure=False) for parcel in packer.parcels]
+        parcels = [client.submit(bytes, packer.sealed(at), pure=False) for at in range(len(packer.parcels))]
     task = _task()
     running: dict[Any, Batch] = {}
     ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -52,29 +53,39 @@ def _run(
 
     for batch in batches:
         start(batch)
-    while running:
-        future = _next(client, ended)
-        batch = running.pop(future)
-        try:
-            outcomes = future.result()
-        except death:
-            if len(batch) == 1:
-                yield killed(batch[0])
-            else:
-                for job in batch:
-                    start([job])
-        except ImportError as error:
-            raise InputError(f"every worker needs Offramp {__version__}: {error}") from error
-        else:
-            yield from zip((job.position for job in batch), outcomes, strict=True)
-        future.release()
+    # Dask blames a death on all that the worker held, so a job is given up only after running alone.
+    suspects: list[Packed] = []
+    alone = False
+    while running or suspects:
+        if not running:
+            alone = True
+            start([suspects.pop()])
+        futures = _ended(client, ended)
+        finished = [future for future in futures if future.status == "finished"]
+        fetched = {}
+        with suppress(death):  # a result lost with its worker, and lost again; it is met below
+            fetched = dict(zip(finished, client.gather(finished), strict=True))
+        for future in futures:
+            batch = running.pop(future)
+            try:
+                outcomes = fetched.get(future) or future.result()
+                yield from zip((job.position for job in batch), outcomes, strict=True)
+            except death:
+                if alone:
+                    yield killed(batch[0])
+                else:
+                    suspects += batch
+            except ImportError as error:
+                raise InputError(f"every worker needs Offramp {__version__}: {error}") from error
+            future.release()
 
 
-def _next(client: Any, ended: queue.SimpleQueue[Any]) -> Any:
+def _ended(client: Any, ended: queue.SimpleQueue[Any]) -> list[Any]:
+    """Wait for a future, and take all that have ended: fetching them together is much faster."""
     told = False
     while True:
         try:
-            return ended.get(timeout=PATIENCE_S)
+            return [ended.get(timeout=PATIENCE_S), *(ended.get() for _ in range(ended.qsize()))]
         except queue.Empty:
             if not told and not client.nthreads():
                 print("offramp: the scheduler has no workers; waiting for one", file=sys.stderr)

@@ -1,13 +1,18 @@
 """Batches on local worker processes, which are started afresh and never forked."""
 
 import os
+import shutil
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from pathlib import Path
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
@@ -22,16 +27,18 @@ ONE_THREAD = dict.fromkeys([*THREAD_LIMITS.split(), "PJRT_NPROC"], "1")  # the l
 class _Worker:
     """A pool of one, because a death breaks its whole pool and would hide whose job it was."""
 
-    def __init__(self, packer: Packer) -> None:
-        self.packer = packer
+    def __init__(self, run: str, sealed: Callable[[int], bytes], scratch: Path | None) -> None:
+        self.run, self.sealed = run, sealed
         self.has: set[int] = set()
-        self.pool = ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=ONE_THREAD)
+        self.pool = ProcessPoolExecutor(
+            1, initializer=_prepare, initargs=(os.getpid(), scratch), env=ONE_THREAD
+        )
 
     def start(self, batch: Batch) -> Future[list[Outcome]]:
-        new = {number: self.packer.parcels[number] for job in batch for number in job.parcels - self.has}
+        new = {number: self.sealed(number) for job in batch for number in job.parcels - self.has}
         self.has |= new.keys()
         try:
-            return self.pool.submit(run_batch, self.packer.run, batch, new)
+            return self.pool.submit(run_batch, self.run, batch, new)
         except BrokenProcessPool as error:  # it died while idle
             future: Future[list[Outcome]] = Future()
             future.set_exception(error)
@@ -40,8 +47,19 @@ class _Worker:
 
 def run_on_cores(batches: list[Batch], packer: Packer, count: int) -> Generator[tuple[int, Outcome]]:
     """Yield each job's position and outcome as it ends."""
+    with ExitStack() as stack:
+        scratch = None
+        with suppress(OSError):  # a full disk
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="offramp-")))
+        sealed = cache(partial(packer.sealed, folder=scratch))
+        yield from _run(batches, partial(_Worker, packer.run, sealed, scratch), count)
+
+
+def _run(
+    batches: list[Batch], new_worker: Callable[[], _Worker], count: int
+) -> Generator[tuple[int, Outcome]]:
     waiting = deque(batches)
-    workers = [_Worker(packer) for _ in range(min(count, len(batches)))]
+    workers = [new_worker() for _ in range(min(count, len(batches)))]
     running: dict[Future[list[Outcome]], tuple[int, Batch]] = {}
     deaths: Counter[int] = Counter()
     ended: list[tuple[int, Outcome]] = []
@@ -61,7 +79,7 @@ def run_on_cores(batches: list[Batch], packer: Packer, count: int) -> Generator[
                     ended += zip((job.position for job in batch), future.result(), strict=True)
                 except BrokenProcessPool:
                     workers[slot].pool.shutdown(kill_workers=True)
-                    workers[slot] = _Worker(packer)
+                    workers[slot] = new_worker()
                     deaths.update(job.position for job in batch)
                     waiting += ([job] for job in batch if deaths[job.position] < ATTEMPTS)
                     ended += (killed(job) for job in batch if deaths[job.position] == ATTEMPTS)
@@ -70,14 +88,16 @@ def run_on_cores(batches: list[Batch], packer: Packer, count: int) -> Generator[
             worker.pool.shutdown(kill_workers=True)
 
 
-def _prepare(parent: int) -> None:
+def _prepare(parent: int, scratch: Path | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends the workers
     os.dup2(2, 1)  # what a policy prints must stay out of --json
     sys.stdout = sys.stderr
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    threading.Thread(target=_end_with, args=(parent, scratch), daemon=True).start()
 
 
-def _end_with(parent: int) -> None:
+def _end_with(parent: int, scratch: Path | None) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
+    if scratch:
+        shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)

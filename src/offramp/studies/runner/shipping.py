@@ -11,8 +11,9 @@ import sysconfig
 import threading
 import traceback
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -42,11 +43,9 @@ class Packer:
 
     def __init__(self) -> None:
         self.run = uuid.uuid4().hex
-        self.parcels: list[bytes] = []
+        self.parcels: list[bytes | np.ndarray] = []
         self._parts: dict[int, tuple[bytes, frozenset[int]]] = {}
-        self._arrays: dict[
-            int, tuple[int, np.ndarray]
-        ] = {}  # holding the array keeps its id from being reused
+        self._arrays: dict[int, int] = {}
 
     def pack(self, position: int, job: Job) -> Packed:
         parts, parcels = zip(*map(self._part, (job.function, *job.arguments)), strict=True)
@@ -54,9 +53,21 @@ class Packer:
 
     def array_parcel(self, array: np.ndarray) -> int:
         if id(array) not in self._arrays:
-            self._arrays[id(array)] = len(self.parcels), array
-            self.parcels.append(pickle.dumps(array, protocol=5))
-        return self._arrays[id(array)][0]
+            self._arrays[id(array)] = len(self.parcels)
+            self.parcels.append(array)
+        return self._arrays[id(array)]
+
+    def sealed(self, number: int, folder: Path | None = None) -> bytes:
+        """A parcel to send. Given a folder that the workers see, they share one copy of an array there."""
+        parcel = self.parcels[number]
+        if isinstance(parcel, bytes):
+            return parcel
+        if folder is not None:
+            file = folder / f"{number}.npy"
+            with contextlib.suppress(OSError):  # with a full disk, each worker gets a copy
+                np.save(file, parcel)
+                return pickle.dumps(_Call(_map, (file, parcel.flags.writeable)))
+        return pickle.dumps(parcel, protocol=5)
 
     def _part(self, value: object) -> tuple[bytes, frozenset[int]]:
         if id(value) not in self._parts:
@@ -68,7 +79,7 @@ class Packer:
                 number = len(self.parcels)
                 self.parcels.append(part)
                 pickler.parcels.add(number)
-                part = pickle.dumps(_Reference(number))
+                part = pickle.dumps(_Call(_open_parcel, (number,)))
             self._parts[id(value)] = part, frozenset(pickler.parcels)
         return self._parts[id(value)]
 
@@ -117,18 +128,25 @@ def _is_users(module: ModuleType) -> bool:
 
 
 @dataclass(frozen=True)
-class _Reference:
-    number: int
+class _Call:
+    """Unpickles as what the call returns."""
+
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _open_parcel, (self.number,)
+        return self.function, self.arguments
+
+
+def _map(file: Path, writeable: bool) -> np.ndarray:
+    return np.asarray(np.load(file, mmap_mode="c" if writeable else "r"))  # "c": writes stay private
 
 
 class _Shelf(threading.local):
     """A worker's parcels of the present run. Each thread has its own, since a policy may have state."""
 
-    def __init__(self, run: str = "") -> None:
-        self.run = run
+    def __init__(self) -> None:
+        self.run = ""
         self.sealed: dict[int, bytes] = {}
         self.opened: dict[int, Any] = {}
 
