@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | polars.DataFrame | pandas.DataFrame"
 
 BLOCK_BYTES = 2**23
-# On short files, a wider choice turns "São João" into Chinese.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# On short files, a wider choice turns "São João" into Chinese. UTF-16 and UTF-32 are known by their mark.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 class CutOffError(InputError):
@@ -112,7 +112,8 @@ def open_text(
     sample = first_bytes(path, BLOCK_BYTES, max_bytes)
     if len(sample) == BLOCK_BYTES:
         sample = sample.rstrip(bytes(range(128, 256)))  # not half a character
-    match = from_bytes(sample, cp_isolation=ENCODINGS, threshold=100, preemptive_behaviour=False).best()
+    # The first that decodes it all. Judging more than a character's looks, it takes some UTF-8 for cp1252.
+    match = from_bytes(sample, steps=1, chunk_size=1, threshold=100, cp_isolation=ENCODINGS).best()
     unreadable = InputError(f"{path}: not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     if match is None:
         raise unreadable

@@ -62,14 +62,14 @@ def _find_header(path: Path, top: list[str], layout: Layout) -> tuple[str, int, 
     if not any(line.strip() for line in top):
         raise InputError(f"{path}: blank lines only (as SUMO writes under --output.column-header none)")
     if "\0" in top[0]:
-        raise InputError(f"{path}: not a table in CSV, TSV, xlsx or Parquet")
+        raise InputError(f"{path}: not CSV, xlsx or Parquet, or else UTF-16 without a byte-order mark")
     sumos_choice = re.findall(r'^(?:timestep_)?time([^\w"\n])', top[0])
     choices = []
     for separator in [",", ";", "\t", "|", *sumos_choice]:
         rows = [next(_reader([line[:50_000]], separator, strict=False), []) for line in top]
         rows = [[cell.strip() for cell in row[: limits.COLUMNS]] for row in rows]
         score, index = header_row(rows, layout)
-        choices.append(((score, len(rows[index])), separator, index, rows[index]))
+        choices.append(((score, 0 if score else len(rows[index])), separator, index, rows[index]))
     _, separator, index, headers = max(choices, key=lambda choice: choice[0])
     if len(headers) == limits.COLUMNS:
         raise InputError(f"{path}: a table must have fewer than {limits.COLUMNS:,} columns")

@@ -62,7 +62,7 @@ def match_headers(place: str, headers: Sequence[str], layout: Layout) -> dict[st
     """The layout's columns among `headers`. Nothing that might be meant as one is passed over."""
     found = {}
     # Where Every Header Is Written So, "Data_Mb" does not mean bits.
-    styled = all(header.istitle() for header in headers if header)
+    styled = all(header.istitle() for header in headers if re.search(r"\w[ _]\w", header))
     for column in layout.columns:
         if (position := _position_of(place, column, headers)) is not None:
             header = headers[position]
@@ -128,7 +128,7 @@ def _factor(place: str, header: str, column: Column, styled: bool) -> float | No
 @functools.lru_cache(maxsize=2**14)
 def _unit_in(header: str, column: Column) -> list[str] | None:
     """The units that a header states if it names the column, else None."""
-    if len(header) > 80 or header.startswith("#"):
+    if len(header) > 80 or header.startswith("#") or sum(map(str.isdigit, header)) > 4:
         return None
     splits = (_split(header, pattern, column) for pattern in column.called.split())
     return next((units for units in splits if units is not None), None)

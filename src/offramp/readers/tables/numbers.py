@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 
 _GROUP = "[ '\u00a0\u202f\u2019{}]"
-_STYLE = r"^[+-]?(\d*|[1-9]\d{{0,2}}({group}\d{{3}})+)({mark}\d*)?([eE][+-]?\d+)?$"
+_STYLE = r"^[+-]?(\d*({mark}\d*)?([eE][+-]?\d+)?|[1-9]\d{{0,2}}({group}\d{{3}})+({mark}\d*)?)$"
 
 
 def _read_with(cells: pl.Series, mark: str, *, thousands: bool) -> pl.Series:

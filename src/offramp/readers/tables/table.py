@@ -1,6 +1,7 @@
 """From any source to checked columns."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
@@ -15,6 +16,7 @@ from offramp.readers.tables.numbers import NumberStyle
 from offramp.readers.tables.sheet import Sheet
 from offramp.readers.tables.units import SHARE
 
+BLANKS = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 TOTALS = r"(?i)^((grand |sub-?)?totals?|sum|summe|gesamt|average)\s*:?$"
 
 
@@ -51,7 +53,7 @@ class Table:
         rows = 0
         for block in self.sheet.blocks(sorted({match.position for match in self.matches.values()})):
             block = block.select("row", **{name: str(match.position) for name, match in self.matches.items()})
-            text = pl.col(pl.String).str.strip_chars()
+            text = pl.col(pl.String).str.strip_chars(BLANKS)
             block = block.with_columns(pl.when(text != "").then(text))
             block = block.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
             rows += block.height
@@ -86,13 +88,16 @@ class Table:
         if wrong.any():
             row, value = block.filter(wrong).select("row", name).row(0)
             cause = cause.replace("{}", repr(value[:60] if isinstance(value, str) else value))
-            raise InputError(f"{self.sheet.place}, row {row}, column {self.matches[name].header!r}: {cause}")
+            place = f"{self.sheet.place}, row {row}, column {self.matches[name].header!r}"
+            raise InputError(f"{place}: {cause}{_about(block.filter(wrong).drop('row').row(0))}")
 
     def _checked(self, cells: pl.DataFrame, numbers: pl.Series, match: Match) -> pl.Series:
         column = match.column
         unread = cells[column.name].is_not_null() & ~numbers.is_finite().fill_null(False)
-        hint = " (a unit belongs in the header)" if column.units else ""
-        self.refuse(cells, column.name, unread, f"{{}} is not a number{hint}")
+        if unread.any():
+            with_unit = unread & cells[column.name].cast(pl.String).str.contains(r"\d\s*[a-zA-Z/]+$")
+            self.refuse(cells, column.name, with_unit, "{} is not a number; a unit belongs in the header")
+            self.refuse(cells, column.name, unread, "{} is not a number")
         if column.units is SHARE:  # "80%" is 0.8, whatever the header says
             percent = cells[column.name].cast(pl.String).str.ends_with("%").fill_null(False)
             numbers = (numbers / 100).zip_with(percent, numbers * (match.factor or 1))
@@ -109,6 +114,18 @@ class Table:
             self.refuse(cells, column.name, numbers % 1 != 0, "{} is not a whole number")
             return numbers.cast(pl.Int64)
         return numbers
+
+
+def _about(row: tuple[object, ...]) -> str:
+    """A hint for a row that is no data at all."""
+    filled = [str(cell) for cell in row if cell is not None]
+    if any(re.match(TOTALS, cell) for cell in filled):
+        return ". Delete the row if it holds totals"
+    if len(filled) == 1 < len(row) - 1:
+        return f". The row holds only {filled[0][:60]!r}; delete it if it is a note"
+    if len(filled) > 1 and not any(map(str.isdigit, "".join(filled))):
+        return ". If the row gives units, put them in the headers, as in 'Data (MB)'"
+    return ""
 
 
 def _as_typed(cells: pl.Series) -> pl.Series:
@@ -128,7 +145,7 @@ def read_table(source: Source, layout: Layout, *, key: str | None = None) -> tup
         for cells in table.cells():
             if key in cells.columns:
                 totals = cells[key].cast(pl.String).str.contains(TOTALS)
-                table.refuse(cells, key, totals, "{} looks like a row of totals; delete or rename it")
+                table.refuse(cells, key, totals, "{} is not taken for a name")
             blocks.append(table.convert(cells))
     if not blocks:
         raise InputError(f"{sheet.place}: there are no rows below the header")

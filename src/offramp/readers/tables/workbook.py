@@ -82,7 +82,7 @@ def _rows(page: Any, width: int, first: int) -> Iterator[list[str]]:
 def _text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, int | float) and cell.number_format.endswith("%"):
-        return f"{100 * value:e}%"
+        return f"{100 * value:.14e}%"
     if isinstance(value, float):
         # An exponent marks the point as a decimal point, whatever the text cells around it use.
         text = str(int(value)) if value.is_integer() else repr(value)

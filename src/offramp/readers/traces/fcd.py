@@ -13,17 +13,17 @@ from offramp.readers.traces.clock import Clock
 from offramp.readers.traces.points import NOT_VEHICLES, Points
 from offramp.readers.traces.xml import feed, new_parser
 
-BLOCK_ROWS = 100_000
 MAX_DEPTH = 20
+_VALUE = '"[ !#-%\'-;=-~]*"'  # printable ASCII with nothing to unescape
+SUMOS_VEHICLE = rf"^ *<vehicle id={_VALUE} x={_VALUE} y={_VALUE}( [a-zA-Z0-9_.]+={_VALUE})*/>\r?$"
 
 
 def read_fcd(path: Path) -> Points:
     reader = _Reader(path)
     try:
-        for share_read in feed(reader.parser, path):
-            check_rows(path, reader.rows + len(reader.cells) // 4, limits.TRACE_ROWS, share_read)
-            if len(reader.cells) + len(reader.times) > 4 * BLOCK_ROWS:
-                reader.flush()
+        for share_read in feed(reader.parser, path, reader.take_vehicles):
+            reader.flush()
+            check_rows(path, reader.rows, limits.TRACE_ROWS, share_read)
     except CutOffError:
         raise reader.points.cut_off(reader.last_complete_time) from None
     reader.flush()
@@ -37,9 +37,11 @@ class _Reader:
         self.rows = 0
         self.cells: list[str | None] = []  # id, x, y and speed of each vehicle since the last flush
         self.times: list[str] = []
-        self.step_starts: list[int] = []  # in `cells`
+        self.step_starts: list[int] = []  # the vehicles before each of `times`
         self.last_complete_time: str | None = None
         self.depth = 0
+        self.plain = True  # no comment or CDATA section, which could hide lines, has followed the root
+        self.taken: tuple[list[pl.Series], list[int]] | None = None  # as `cells` and `step_starts`
         self.parser = new_parser(path)
         self.parser.CommentHandler = self._comment
         self.parser.StartElementHandler = self._root
@@ -69,7 +71,7 @@ class _Reader:
                 self.cells += attributes["id"], attributes["x"], attributes["y"], attributes.get("speed")
             elif name == "timestep":
                 self.times.append(attributes["time"])
-                self.step_starts.append(len(self.cells))
+                self.step_starts.append(len(self.cells) // 4)
             elif name in ("person", "container"):
                 self.points.skipped[NOT_VEHICLES] += 1
             elif name == "fcd-output.geo":  # under --write-metadata, the options are elements
@@ -90,16 +92,39 @@ class _Reader:
         if name == "timestep":
             self.last_complete_time = self.times[-1]
 
+    def take_vehicles(self, chunk: bytes) -> bytes:
+        """Blank a chunk's vehicles and read them with polars, if all are laid out as SUMO does it.
+
+        That is over twice as fast as a call from the parser for each. The parser still sees the rest.
+        """
+        self.plain &= not re.search(rb"<[!?]", chunk if self.depth else chunk.partition(b"<fcd-export")[2])
+        if not (self.plain and self.times and chunk.isascii()):
+            return chunk
+        lines = pl.Series([chunk.decode()]).str.split("\n").explode()
+        is_vehicle = lines.str.contains(SUMOS_VEHICLE)
+        rest = lines.set(is_vehicle, "").str.join("\n").item()
+        is_step = lines.str.contains("^ *<timestep ")
+        if "<vehicle" in rest or rest.count("<timestep") != is_step.sum():
+            return chunk
+        vehicles = lines.filter(is_vehicle)
+        _, name, _, x, _, y, _ = vehicles.str.splitn('"', 7).struct.unnest()
+        speed = vehicles.head(1000).str.extract(' speed="([^"]*)"')
+        self.taken = [name, x, y, speed], [0, *is_vehicle.cum_sum().filter(is_step)]
+        return rest.encode()
+
     def flush(self) -> None:
         """Turn the cells gathered so far into arrays. The present step may go on."""
+        parsed = [pl.Series(self.cells[at::4], dtype=pl.String) for at in range(4)], self.step_starts
+        (vehicle, x, y, speed), step_starts = self.taken or parsed
         times = pl.Series(self.times, dtype=pl.String)
-        counts = np.diff([*self.step_starts, len(self.cells)]) // 4
-        if (unread := self.points.clock.add(times, counts)).any():
+        if len(step_starts) != len(times):
+            raise InputError(f"{self.path}, before line {self.parser.CurrentLineNumber}: a broken <timestep>")
+        if (unread := self.points.clock.add(times, np.diff([*step_starts, len(vehicle)]))).any():
             raise InputError(f"{self.path}: {times.filter(unread)[0][:40]!r} is not a time")
-        vehicle, x, y, speed = (pl.Series(self.cells[at::4], dtype=pl.String) for at in range(4))
         self.points.add(vehicle, self._numbers(x, vehicle), self._numbers(y, vehicle), speed)
-        self.rows += len(vehicle) + len(times) - 1
-        self.cells, self.times, self.step_starts = [], self.times[-1:], [0]
+        self.rows += len(vehicle)
+        self.cells, self.times, self.taken = [], self.times[-1:], None
+        self.step_starts = [0] * len(self.times)
 
     def _numbers(self, cells: pl.Series, vehicle: pl.Series) -> pl.Series:
         numbers = cells.cast(pl.Float64, strict=False)

@@ -1,15 +1,15 @@
 """XML, streamed, with entities refused."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from xml.parsers import expat
 
 from offramp.errors import InputError
 from offramp.readers import limits
-from offramp.readers.source import CutOffError, Stream
+from offramp.readers.source import BLOCK_BYTES, CutOffError, Stream
 
-CHUNK_BYTES = 2**20
+FIRST_CHUNK_BYTES = 2**16
 
 
 def new_parser(path: Path) -> expat.XMLParserType:
@@ -21,12 +21,13 @@ def new_parser(path: Path) -> expat.XMLParserType:
     return parser
 
 
-def feed(parser: expat.XMLParserType, path: Path) -> Iterator[float]:
-    """Parse the file a chunk at a time, yielding the share that has been read."""
+def feed(parser: expat.XMLParserType, path: Path, thin: Callable[[bytes], bytes] = bytes) -> Iterator[float]:
+    """Parse the file in growing chunks of whole lines, less what `thin` takes out. Yields the share read."""
     stream = Stream(path)
     with io.BufferedReader(stream) as file:
-        fed = 0
-        while chunk := file.read(CHUNK_BYTES):
+        fed, size = 0, FIRST_CHUNK_BYTES
+        while chunk := file.read(size) + file.readline(limits.LINE_BYTES):
+            chunk, size = thin(chunk), min(2 * size, BLOCK_BYTES)
             try:
                 parser.Parse(chunk)
             except InputError:

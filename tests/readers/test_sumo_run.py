@@ -1,0 +1,54 @@
+"""A .sumocfg as a trace."""
+
+import shutil
+
+import pytest
+
+from offramp.errors import InputError
+from offramp.readers.traces import read_trace
+
+SETUP = """<configuration>
+  <net-file value="town.net.xml"/> <route-files value="town.rou.xml"/> <additional-files value="more.xml"/>
+  <fcd-output value="mine.xml"/> <fcd-output.geo value="true"/> <tripinfo value="trips.xml"/>
+  <log value="log.txt"/> <output-suffix value="-x"/> <save-state.times value="5"/>
+</configuration>"""
+
+
+@pytest.fixture
+def setup(town, tmp_path):
+    folder = shutil.copytree(town, tmp_path / "my town")
+    loops = "".join(
+        f'<inductionLoop id="{at}" lane="ab_0" pos="9" period="9" file="{file}"/>'
+        for at, file in enumerate(["loop.xml", folder / "absolute.xml"])
+    )
+    (folder / "more.xml").write_text(f'<additional>{loops}<include href="late.xml"/></additional>')
+    (folder / "late.xml").write_text("<additional/>")
+    for name in ("mine.xml", "trips.xml", "log.txt", "loop.xml", "absolute.xml"):
+        (folder / name).write_text("the user's own")
+    (folder / "town.sumocfg").write_text(SETUP)
+    return folder / "town.sumocfg"
+
+
+def test_it_gives_sumos_trace_and_touches_no_file(setup, run_sumo):
+    before = {path: path.read_bytes() for path in setup.parent.iterdir()}
+    trace = read_trace(setup)
+    assert trace.digest == read_trace(run_sumo("fcd.xml")).digest
+    assert trace.projection is not None
+    assert {path: path.read_bytes() for path in setup.parent.iterdir()} == before
+
+
+def test_sumo_runs_again_only_when_an_input_changes(setup, capsys):
+    read_trace(setup), read_trace(setup)
+    assert capsys.readouterr().err.count("Running SUMO") == 1
+    routes = setup.with_name("town.rou.xml")
+    routes.write_text(routes.read_text().replace('end="40"', 'end="20"'))
+    assert read_trace(setup).vehicles == ["f.0", "f.1"]
+    late = '<additional><vehicle id="late" depart="30"><route edges="bc"/></vehicle></additional>'
+    setup.with_name("late.xml").write_text(late)
+    assert read_trace(setup).vehicles == ["f.0", "f.1", "late"]
+
+
+def test_sumos_complaint_is_passed_on(setup):
+    setup.with_name("town.rou.xml").unlink()
+    with pytest.raises(InputError, match=r"SUMO failed.*town\.rou\.xml"):
+        read_trace(setup)
