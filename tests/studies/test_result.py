@@ -59,7 +59,7 @@ def test_names_stay_text_everywhere(tmp_path):
     result = Example()
     assert all(line.isprintable() for line in str(result).split("\n"))
     assert NAMES[1] in str(result)
-    assert "-1.00 ± 0.25     12.5 %" in str(result)
+    assert "-1.000 ± 0.250     12.5 %" in str(result)
     assert "<b>" not in result._repr_html_()
 
     result.save(tmp_path)
@@ -77,7 +77,7 @@ def test_tables_show_gaps_uneven_intervals_and_how_much_is_cut():
         {"cost": [1.0, None] * 50, "cost_low": [0.5, None] * 50, "cost_high": [3.0, None] * 50}
     )
     lines = as_text(Table(frame.with_columns(p=1e-9, tasks=12345))).splitlines()
-    assert lines[2].split() == ["1.00", "[0.50,", "3.00]", "<", "0.001", "12,345"]
+    assert lines[2].split() == ["1.000", "[0.500,", "3.000]", "<", "0.001", "12,345"]
     assert lines[3].split()[0] == "–"
     assert lines[-1] == "The first 60 of 100 rows."
 

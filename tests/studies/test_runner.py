@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from offramp.errors import InputError
-from offramp.studies.runner import Failure, Job, run_jobs
+from offramp.studies.runner import Failure, Job, run_jobs, warm_workers
 from offramp.studies.runner.shipping import Packer
 from offramp.studies.runner.store import Store
 
@@ -128,6 +128,20 @@ def test_short_work_stays_here_and_long_work_goes_to_workers(monkeypatch):
     assert len(set(run_jobs([Job("", process_id, seconds=60)] * 2)) - {process_id()}) == 2
 
 
+def test_workers_start_once_many_short_calls_pay_for_it_and_then_stay_warm(monkeypatch):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    with warm_workers():
+        calls = [
+            run_jobs([Job("", identity_of_array, ({"trace": np.full(100_000, call)},), seconds=0.8)] * 2)
+            for call in range(5)
+        ]
+    processes = [{int(outcome.split()[0]) for outcome in outcomes} for outcomes in calls]
+    assert processes[0] == processes[1] == {os.getpid()}
+    assert processes[2] == processes[3] == processes[4]
+    assert not any(map(psutil.pid_exists, processes[2]))
+    assert [int(outcomes[0].split()[2]) for outcomes in calls] == [call * 100_000 for call in range(5)]
+
+
 def test_a_job_that_cannot_travel_runs_here(capsys):
     lock = threading.Lock()
     jobs = [Job("locked", lambda: lock and process_id()), Job("", process_id)]
@@ -168,7 +182,7 @@ def test_arrays_reach_workers_when_the_disk_is_full(monkeypatch):
 
 SLOW_STUDY = """
 import signal, time
-from offramp.studies.runner import Job, run_jobs
+from offramp.studies.runner import Job, run_jobs, warm_workers
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def work(seconds):
     print("chatter")

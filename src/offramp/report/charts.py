@@ -8,7 +8,7 @@ import polars as pl
 from offramp.report import style
 from offramp.report.content import Chart
 from offramp.report.style import amount, chart, keyed, layer, names, text, tip
-from offramp.report.wording import heading
+from offramp.report.wording import heading, is_share
 
 MARKED_POINTS = 15  # a line with more has dashes instead of markers
 LINE_POINTS = 500
@@ -35,13 +35,13 @@ def lines(
     log_x, log_y = log_x and _positive(data["x"]), log_y and _positive(data["value"])
     if log_y:
         data = data.with_columns(low=pl.when(pl.col("low") > 0).then("low").otherwise("value"))
-    across = (
-        amount("x", x, **_scale(log_x), nice=False, padding=6)
-        if numeric
-        else names(data, "x", title=heading(x))
-    )
+    across = amount("x", x, **_scale(log_x)) if numeric else names(data, "x", title=heading(x))
     if numeric and 0 < data["x"].n_unique() <= 7:
-        across["axis"] |= {"values": data["x"].unique().sort().to_list(), "labelOverlap": True}
+        across["axis"] |= {
+            "values": data["x"].unique().sort().to_list(),
+            "tickCount": 7,
+            "labelOverlap": True,
+        }
     elif not numeric:
         across["axis"]["labelAngle"] = -30 if sum(map(len, across["scale"]["domain"])) > 45 else 0
     up = amount("value", y, **_scale(log_y))
@@ -138,6 +138,9 @@ def heatmap(frame: pl.DataFrame, row: str, column: str, value: str, column_title
     across = names(data, "column", title=column_title, labels=few, domain=False)
     across["axis"]["labelAngle"] = -45 if sum(map(len, across["scale"]["domain"])) > 40 else 0
     shade = amount("value", value, range=["#f1f5f9", "#5b97c9", "#0e2a47"], zero=True)
+    if is_share(value):
+        shade["scale"]["domain"] = [0, 1]
+    across["scale"]["paddingInner"] = 0.03 if few else 0
     shade["legend"] = shade.pop("axis") | {"gradientLength": 150, "gradientThickness": 8, "tickCount": 4}
     cells = layer(data, {"type": "rect"}, x=across, color=shade, **_rows(data, gap=0.1))
     return chart([cells], width=style.WIDTH - 30, height=_height(data["name"].n_unique()))
@@ -157,7 +160,7 @@ def _positive(values: pl.Series) -> bool:
 
 
 def _scale(log: bool) -> dict[str, Any]:
-    return {"type": "log"} if log else {"zero": False}
+    return {"nice": False, "padding": 6} | ({"type": "log"} if log else {"zero": False})
 
 
 def _rows(data: pl.DataFrame, gap: float = 0.25) -> dict[str, Any]:

@@ -18,9 +18,9 @@ REPLAY_LOSSES = 20_000
 CELL_PIXELS = 9
 LABELS = {"sites": "RSU", "points": "Traffic", "marked": "Lost tasks", "unused": "Candidate"}
 LOOKS = {  # colour and shape
-    "points": ("#98a2ae", "circle"),
-    "unused": (style.GREY, "diamond"),
-    "marked": (style.RED, "circle"),
+    "points": ("#a3adb9", "circle"),
+    "unused": (style.GREY, "square"),
+    "marked": ("#b3300c", "diamond"),
     "sites": ("#0e2a47", "triangle-up"),
 }
 
@@ -32,7 +32,7 @@ class _Sheet:
     x_m: tuple[float, float]
     y_m: tuple[float, float]
     pixels_per_m: float
-    labels: Mapping[str, str]  # of the kinds of mark that are on it
+    labels: dict[str, str]  # of the kinds of mark that are on it
 
     @classmethod
     def around(
@@ -51,7 +51,7 @@ class _Sheet:
     def draw(self, frame: pl.DataFrame, mark: dict[str, Any], **encoding: Any) -> Chart:
         for channel, domain in (("x", self.x_m), ("y", self.y_m)):
             encoding[channel] = amount(channel, f"{channel} (m)", domain=domain, nice=False, zero=False)
-            ticks = max(2, round((domain[1] - domain[0]) * self.pixels_per_m / 70))
+            ticks = max(3, round((domain[1] - domain[0]) * self.pixels_per_m / 70))
             encoding[channel]["axis"] |= {"grid": False, "tickCount": ticks, "format": ",~f"}
         decimals = max(
             0, math.ceil(math.log10(3 * self.pixels_per_m))
@@ -77,7 +77,7 @@ class _Sheet:
     def ranges(self, sites: pl.DataFrame) -> Chart:
         # A circle's size is the area of the square around it.
         discs = _ranges(sites).select("x_m", "y_m", size=(2 * pl.col("range_m") * self.pixels_per_m) ** 2)
-        faint = 1 if discs.height <= 12 else 0.4
+        faint = 1 if discs.height <= 12 else 0.3
         mark = {
             "type": "point",
             "fill": style.BLUE,
@@ -86,7 +86,7 @@ class _Sheet:
             "opacity": faint,
         }
         size = {"field": "size", "type": "quantitative", "scale": None}
-        return self.draw(discs, mark | {"fillOpacity": 0.06, "strokeOpacity": 0.5}, size=size)
+        return self.draw(discs, mark | {"fillOpacity": 0.05, "strokeOpacity": 0.5}, size=size)
 
     def counted(self, places: pl.DataFrame) -> pl.DataFrame:
         cell = (pl.col("x_m", "y_m") * self.pixels_per_m / CELL_PIXELS).round().name.suffix("_cell")
@@ -122,6 +122,9 @@ def site_map(
     frames = {kind: _placed(frame) for kind, frame in given.items() if frame is not None}
     labels = LABELS | dict(labels or {})
     sheet = _Sheet.around(frames, labels, style.WIDTH, style.WIDTH)
+    if "marked" in sheet.labels:
+        cells = sheet.counted(frames["marked"])
+        sheet.labels["marked"] += f" (up to {max(cells['tip']):,} a dot)"
     layers = [sheet.ranges(frames["sites"])]
     if links is not None:
         ends = _thinned(_placed(links), MOST_POINTS).select("x_m", "y_m", x2="to_x_m", y2="to_y_m")
@@ -133,18 +136,10 @@ def site_map(
     if "unused" in sheet.labels:
         layers.append(sheet.marks("unused", frames["unused"].select("x_m", "y_m"), {"size": 22}))
     if "marked" in sheet.labels:
-        cells = sheet.counted(frames["marked"])
         fullest = max([*cells["tip"], *([] if sized_like is None else sheet.counted(sized_like)["tip"])])
-        scale = {"domain": [0, fullest], "range": [2, 130]}
-        legend = {
-            "title": None,
-            "tickCount": 3,
-            "tickMinStep": 1,
-            "symbolFillColor": style.RED,
-            "format": ",d",
-        }
-        size = {"field": "tip", "type": "quantitative", "scale": scale, "legend": legend}
-        layers.append(sheet.marks("marked", cells, {"opacity": 0.65}, size=size))
+        scale = {"domain": [0, fullest], "range": [4, 260]}
+        size = {"field": "tip", "type": "quantitative", "scale": scale, "legend": None}
+        layers.append(sheet.marks("marked", cells, {"opacity": 0.8}, size=size))
     return sheet.chart([*layers, sheet.sites(frames["sites"], 60 if sites.height <= 30 else 36)])
 
 
@@ -174,7 +169,7 @@ def replay(
         "points", vehicles.select("x_m", "y_m", "f"), {"size": 18 if vehicles.height > 5000 else 45}
     )
     moving["transform"].append({"filter": "datum.f == frame"})
-    losing = sheet.marks("marked", lost, {"size": 50, "opacity": 0.6})
+    losing = sheet.marks("marked", lost, {"size": 90, "opacity": 0.75})
     losing["transform"].append({"filter": "datum.f == frame && datum.p == policy"})
     slider = {"input": "range", "min": 0, "max": len(times) - 1, "step": 1, "name": "Time"}
     choice = {"input": "select", "options": [*range(len(policies))], "labels": [*map(printable, policies)]}

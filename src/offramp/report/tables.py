@@ -102,10 +102,11 @@ def _cells(frame: pl.DataFrame, name: str, ends: list[str] | None) -> list[str]:
         return [ABSENT if p is None else p_value(p) for p in frame[name]]
     scale, unit = (100, " %") if is_share(name) else (1, "")
     values = frame[name] * scale
-    sizes = sorted(abs(value) for value in values.drop_nulls().drop_nans() if value)
     if ends is None and not is_share(name):
         return [ABSENT if value is None else _exact(value) for value in values]
-    decimals = min(decimals_for(sizes[len(sizes) // 2]), 2 if unit else 9) if sizes else 0
+    sizes = sorted(abs(value) for value in values.drop_nulls().drop_nans() if value)
+    typical = sizes[len(sizes) // 2] if sizes else 0
+    decimals = min(decimals_for(typical), 2) if unit else decimals_for(typical, 4 if 1 <= typical < 10 else 3)
     lows, highs = (
         (frame[end].cast(pl.Float64) * scale for end in ends) if ends else ([None] * len(values),) * 2
     )

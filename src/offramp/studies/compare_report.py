@@ -80,7 +80,7 @@ def _cost(runs: pl.DataFrame, means: pl.DataFrame, bound: float) -> Section:
 
 def _delay(means: pl.DataFrame, tasks: pl.DataFrame) -> Section:
     stages = charts.stacked_bars(means, "policy", STAGES, "Time per task (s)")
-    figures = [Figure("time", "Where the time goes", stages, "Mean over all seeds.")]
+    figures = [Figure("time", "Where the time goes", stages, "Means over all seeds.")]
     if tasks.height:
         done = charts.lines(_done_within(tasks, means["policy"].to_list()), "delay_s", "done_share", "policy")
         note = "First seed. A curve ends below 100 % by the share of tasks that were lost."
@@ -154,7 +154,7 @@ def _places(
     for (name, policy), other in zip(shown.items(), reversed(shown.values()), strict=True):
         lost = losses.filter(policy=policy)
         drawn = maps.site_map(sites, traffic, marked=lost, sized_like=losses.filter(policy=other))
-        note = f"{lost.height:,} lost in the first seed, drawn where they arose. Rings are the RSUs' ranges."
+        note = f"{lost.height:,} lost in the first seed, drawn where they arose. Rings are ranges."
         figures.append(Figure(name, f"Where {policy} loses tasks", drawn, note))
     if positions.height:
         replay = maps.replay(sites, positions, losses, policies)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from offramp.errors import InputError, printable
 from offramp.progress import progress_bar
+from offramp.studies.runner.crew import Crew, warm_workers
 from offramp.studies.runner.jobs import Job, Outcome, attempt
 from offramp.studies.runner.store import Store
 
 if TYPE_CHECKING:
     from offramp.studies.runner.shipping import Batch, Packed
 
-WORKER_START_S = 2.0  # a new process, its imports and its compiled code
 BATCH_S = 0.2  # short jobs travel together, up to this much work
 BATCH_JOBS = 50
 
@@ -43,7 +43,8 @@ def run_jobs(
     unstored = []
     with (
         progress_bar(description, sum(job.seconds for job in missing.values())) as advance,
-        closing(_run(missing, workers, cluster)) as ending,
+        warm_workers() as crew,
+        closing(_run(missing, crew, workers, cluster)) as ending,
     ):
         for at, outcome in ending:
             outcomes[at] = outcome
@@ -58,9 +59,11 @@ def run_jobs(
     return [outcomes[at] for at in twins]
 
 
-def _run(jobs: dict[int, Job], workers: int | None, cluster: str | None) -> Generator[tuple[int, Outcome]]:
+def _run(
+    jobs: dict[int, Job], crew: Crew, workers: int | None, cluster: str | None
+) -> Generator[tuple[int, Outcome]]:
     here = jobs
-    cores = workers or _cores_worth_starting([job.seconds for job in jobs.values()])
+    cores = workers or crew.cores_worth_using([job.seconds for job in jobs.values()])
     if jobs and (cluster is not None or min(cores, len(jobs)) > 1):
         from offramp.studies.runner.cluster import run_on_cluster
         from offramp.studies.runner.cores import run_on_cores
@@ -76,22 +79,12 @@ def _run(jobs: dict[int, Job], workers: int | None, cluster: str | None) -> Gene
                 here[at] = job
         batches = _batches(packed, jobs)
         yield from (
-            run_on_cores(batches, packer, cores)
+            run_on_cores(batches, packer, crew, cores)
             if cluster is None
             else run_on_cluster(batches, packer, cluster)
         )
     for at, job in here.items():
         yield at, attempt(job.label, job.function, *job.arguments)
-
-
-def _cores_worth_starting(seconds: list[float]) -> int:
-    if sum(seconds) <= WORKER_START_S:
-        return 1
-    from joblib import cpu_count  # heeds affinity and container limits
-
-    cores = min(cpu_count(), len(seconds))
-    saved_s = sum(seconds) - max(sum(seconds) / cores, *seconds)
-    return cores if saved_s > WORKER_START_S else 1
 
 
 def _batches(packed: list["Packed"], jobs: dict[int, Job]) -> list["Batch"]:

@@ -63,7 +63,7 @@ class Packer:
         if isinstance(parcel, bytes):
             return parcel
         if folder is not None:
-            file = folder / f"{number}.npy"
+            file = folder / f"{self.run}-{number}.npy"
             with contextlib.suppress(OSError):  # with a full disk, each worker gets a copy
                 np.save(file, parcel)
                 return pickle.dumps(_Call(_map, (file, parcel.flags.writeable)))

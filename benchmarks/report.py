@@ -1,0 +1,34 @@
+"""Saving a comparison. The time includes simulating the first seed again, for its tasks."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import offramp
+from benchmarks.harness import OFFRAMP, Row, Skipped, main, time_call, time_command
+
+POLICIES = "local,edge,random,edge-in-range,greedy,marginal,edge@srpt,marginal@srpt"
+
+
+def rows(data: Path) -> Iterator[Row | Skipped]:
+    bologna = data / "sumo" / "bologna-acosta.fcd.xml.gz"
+    for name, scenario in {"highway": "highway", "Bologna": bologna}.items():
+        if scenario == bologna and not bologna.exists():
+            yield Skipped("Report", f"{bologna} is absent")
+            continue
+        case = f"{name}, 8 policies, 2 seeds"
+        result = offramp.compare(scenario, POLICIES.split(","), seeds=2)
+        with tempfile.TemporaryDirectory() as folder:
+            saving = time_call(partial(result.save, folder, overwrite=True), repeats=1)
+            yield Row("Report", "Python", case, saving.seconds, peak_mb=saving.peak_mb)
+            yield Row("Report's size", "Python", case, Path(folder, "report.html").stat().st_size / 1e6, "MB")
+            command = *OFFRAMP, "compare", scenario, "--policies", POLICIES, "--seeds", 2
+            without, saved = time_command(*command), time_command(*command, "--out", folder, "--overwrite")
+            yield Row(
+                "Report", "added by --out", case, saved.seconds - without.seconds, peak_mb=saved.peak_mb
+            )
+
+
+if __name__ == "__main__":
+    main(rows)
