@@ -1,7 +1,7 @@
 """Simulated annealing over shifts and swaps, with limits that start soft and harden.
 
-The energy is the reduced cost, plus a price on idle capacity, plus a penalty on overloads. Each limit's penalty
-adapts so that it is broken for a set share of the time, which falls to nothing.
+The energy is the reduced cost, plus a price on idle capacity, plus a penalty on overloads. Each limit's
+penalty adapts so that it is broken for a set share of the time, which falls to nothing.
 """
 
 import math
@@ -13,17 +13,17 @@ from offramp.assignment.problem import Problem
 from offramp.compiled import kernel, kernel_with
 
 SWAP_TRIES = 8
+COOLING = 0.1  # the last temperature, as a share of the first
+BROKEN_START = 0.4
+MAX_COPIED_DEVICES = 2_000  # with more, the best choice is noted once a sweep, not once a move
 TOLERANCE = 1e-12  # of a capacity, for the drift of running sums; whoever takes the result checks it exactly
 
 
 class Schedule(NamedTuple):
     sweeps: int
     temperature: float  # at the start
-    cooling: float = 0.1  # the temperature at the end, as a share of that
     softness: float = 0.1  # the share of idle capacity's price that is charged at the start
-    broken: float = 0.4  # the share of the time that a limit is broken at the start
-    broken_end: float = 0.03
-    adaptation: float = 0.1
+    broken_end: float = 0.03  # the share of the time that a limit is broken, at the end
 
 
 class _Servers(NamedTuple):
@@ -32,7 +32,7 @@ class _Servers(NamedTuple):
     first: np.ndarray
     candidates: np.ndarray  # pairs
     members: np.ndarray  # devices
-    count: np.ndarray
+    member_count: np.ndarray
     excess: np.ndarray  # (servers, resources): load less capacity
     tolerance: np.ndarray
     overload_price: np.ndarray
@@ -165,7 +165,7 @@ def _anneal(
                         count[target] += 1
                     members[place[j]], place[heir] = heir, place[j]
                     members[arrival], place[j] = j, arrival
-                    if broken == 0 and total < best_total and len(choice) <= 2000:
+                    if broken == 0 and total < best_total and len(choice) <= MAX_COPIED_DEVICES:
                         best_total = total
                         _copy(choice, best)
                     break
@@ -180,10 +180,10 @@ def _anneal(
 @kernel
 def _adapt(servers: _Servers, prices: np.ndarray, schedule: Schedule, progress: float) -> tuple[float, int]:
     """Set the prices for one sweep. Returns its temperature and the number of broken limits."""
-    temperature = schedule.temperature * schedule.cooling ** min(progress, 1.0)
+    temperature = schedule.temperature * COOLING ** min(progress, 1.0)
     hardness = schedule.softness ** max(1 - 1.25 * progress, 0.0)
-    allowed = schedule.broken * (schedule.broken_end / schedule.broken) ** progress if progress < 1 else 0.0
-    rate = max(schedule.adaptation, min(20 / schedule.sweeps, 0.5))
+    allowed = BROKEN_START * (schedule.broken_end / BROKEN_START) ** progress if progress < 1 else 0.0
+    rate = min(max(20 / schedule.sweeps, 0.1), 0.5)
     broken = 0
     for s in range(len(prices)):
         servers.energy[s] = 0

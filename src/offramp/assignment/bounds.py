@@ -1,7 +1,7 @@
 """Lower bounds from prices: charge for each limit in place of enforcing it, and devices choose alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,11 +12,12 @@ SIMPLEX_PAIRS = 2_000  # above this the smoothed dual is faster
 
 @dataclass(frozen=True, eq=False)
 class Relaxation:
-    """A valid choice costs `bound` + its pairs' reduced costs + the price of the capacity that it leaves idle."""
+    """A valid choice costs `bound` + its pairs' reduced costs + the price of its idle capacity."""
 
     prices: np.ndarray  # (servers, resources)
     reduced_cost: np.ndarray  # (pairs,)
     bound: float  # inf if the prices prove that no choice is valid
+    scale: float  # above 0: the price of a typical device's needs, or else a typical reduced cost
 
     @classmethod
     def at(cls, problem: Problem, prices: np.ndarray) -> "Relaxation":
@@ -26,18 +27,22 @@ class Relaxation:
         rent = prices[prices > 0] @ problem.capacity[prices > 0]
         bound = math.fsum(least) - rent - 1e-13 * (np.abs(least).sum() + rent)
         dearest = -math.fsum(problem.least_per_device(-problem.cost))
-        return cls(prices, priced - least[problem.device], math.inf if bound > dearest else bound)
+        reduced_cost = priced - least[problem.device]
+        scale = (prices * problem.typical_need).sum(axis=1).mean() or reduced_cost.mean() or 1.0
+        return cls(prices, reduced_cost, math.inf if bound > dearest else bound, scale)
 
 
-def relax(problem: Problem, deadline: float = math.inf) -> Relaxation:
+def relax(problem: Problem, time_limit_s: float = math.inf) -> Relaxation:
     """The linear relaxation, or as near to it as there is time to get."""
     if not problem.overdrawn(problem.cheapest_choice(problem.cost)).any():
         return Relaxation.at(problem, np.zeros_like(problem.capacity))
     if len(problem.cost) <= SIMPLEX_PAIRS:
         from offramp.assignment.highs import Program
 
-        if (prices := Program(problem).prices()) is not None:
+        # Where several prices are optimal, a little more room picks those that say what more would save.
+        roomier = replace(problem, capacity=problem.capacity + 1e-5 * problem.typical_need)
+        if (prices := Program(roomier).prices()) is not None:
             return Relaxation.at(problem, prices)
     from offramp.assignment.smoothing import smoothed_relaxation
 
-    return smoothed_relaxation(problem, deadline)
+    return smoothed_relaxation(problem, time_limit_s)

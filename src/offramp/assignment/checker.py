@@ -1,4 +1,4 @@
-"""Recomputes an assignment's cost and every rule from the user's own data, apart from `Problem` and the solvers."""
+"""Recomputes an assignment's cost and every rule from the user's own data, apart from the solvers."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ import numpy as np
 
 from offramp.assignment.factory import (
     DEFAULT_MAX_LOAD,
-    PLACEMENT_SEPARATOR,
     RANGE_TOLERANCE_M,
     Factory,
     column,
@@ -55,8 +54,8 @@ def check(factory: Factory, assignment: np.ndarray) -> Audit:
     if "servers" in devices.columns:
         broken["placement"] = np.array(
             [
-                bool(cell) and host not in map(str.strip, cell.split(PLACEMENT_SEPARATOR))
-                for cell, host in zip(devices["servers"], hosts["server"], strict=True)
+                cell is not None and host not in cell
+                for cell, host in zip(devices["servers"].to_list(), hosts["server"], strict=True)
             ],
             bool,
         )

@@ -31,13 +31,13 @@ def try_cheapest(incumbent: Incumbent) -> None:
     incumbent.prove(math.fsum(problem.cost[choice]))
 
 
-def branch_and_bound(incumbent: Incumbent, nodes: int | None, seed: int) -> None:
+def branch_and_bound(incumbent: Incumbent, nodes: int | None, seed: int, time_share: float = 1) -> None:
     from offramp.assignment.highs import Program
 
     bound = Program(incumbent.problem).branch_and_bound(
         incumbent.offer,
         incumbent.should_stop,
-        deadline=incumbent.deadline,
+        deadline=incumbent.started + time_share * (incumbent.deadline - incumbent.started),
         nodes=nodes,
         start=incumbent.choice,
         seed=seed,

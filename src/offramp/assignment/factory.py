@@ -12,7 +12,6 @@ from offramp.errors import InputError
 
 Memory = Literal["shared", "per-task"]
 DEFAULT_MAX_LOAD = 0.8
-PLACEMENT_SEPARATOR = "|"
 RANGE_TOLERANCE_M = 1e-8  # the rounding of map coordinates, so that a device at the very edge is in range
 
 
@@ -51,6 +50,11 @@ class Factory:
                 raise InputError(f"the {name} weight must be a number from 0 up, not {weight}")
         if not self.time_weight and not (self.money_weight and "price_per_s" in self.servers.columns):
             raise InputError("with these weights and columns nothing has a cost: set a time weight above 0")
+        if "price_per_s" in self.servers.columns and self.servers["price_per_s"].has_nulls():
+            name = self.servers.filter(pl.col("price_per_s").is_null())["server"][0]
+            raise InputError(
+                f"server {name!r}, column price_per_s: the cell is empty; write 0 for a free server"
+            )
         self._refuse_half_rules()
 
     @property

@@ -63,11 +63,10 @@ class Program:
         highs.changeColsIntegrality(len(columns), columns, np.ones(len(columns), np.uint8))
         self._set(random_seed=seed % 2**31, mip_max_nodes=min(nodes or 2**31, 2**31 - 1))
 
-        def offer_if_valid(values: np.ndarray) -> np.ndarray:
+        def offer_if_valid(values: np.ndarray) -> None:
             choice = problem.cheapest_choice(-np.asarray(values))
             if not problem.overdrawn(choice).any():
                 offer(choice)
-            return choice
 
         highs.cbMipImprovingSolution.subscribe(lambda event: offer_if_valid(event.data_out.mip_solution))
         highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(should_stop()))
@@ -82,8 +81,9 @@ class Program:
             bound = max(bound, self._base_cost + highs.getInfo().mip_dual_bound * self._cost_unit)
             if not highs.getSolution().value_valid:
                 break
-            choice = offer_if_valid(np.array(highs.getSolution().col_value))
+            choice = problem.cheapest_choice(-np.array(highs.getSolution().col_value))
             if not self._forbid_overdrafts(choice):
+                offer(choice)
                 if highs.getModelStatus() == _STATUS.kOptimal:
                     return math.fsum(problem.cost[choice])
                 break

@@ -3,8 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -22,34 +23,45 @@ class Incumbent:
         self.stop = np.zeros(1, bool)  # an array, so that compiled loops see it change
         self.interrupted = False
         self._history: list[tuple[float, float]] = []
+        self._paused_s = 0.0
         self._lock = threading.Lock()
         if settings.start is not None and UNASSIGNED not in (choice := problem.choice_of(settings.start)):
             self.offer(choice)
 
-    def offer(self, choice: np.ndarray) -> None:
+    def offer(self, choice: np.ndarray, *, or_equal: bool = False) -> None:
         """Keep `choice` if it is valid and the cheapest yet."""
         cost = float(self.problem.cost[choice].sum())
         with self._lock:
-            if cost < self.cost and not self.problem.overdrawn(choice).any():
+            better = cost < self.cost
+            if (better or (or_equal and cost == self.cost)) and not self.problem.overdrawn(choice).any():
                 self.choice, self.cost = choice, cost
-                self._history.append((time.perf_counter() - self.started, cost))
+                if better:
+                    self._history.append((time.perf_counter() - self.started, cost))
         self.prove(self.bound)
 
     def prove(self, bound: float) -> None:
         """Take note of a bound, and stop the work once it meets the cost."""
         with self._lock:
-            self.bound = max(self.bound, self.problem.tightened(bound))
+            self.bound = max(self.bound, float(self.problem.tightened(bound)))
             if self.bound == math.inf or meets(self.bound, self.cost):
                 self.stop[0] = True
 
     def should_stop(self) -> bool:
         return bool(self.stop[0]) or time.perf_counter() > self.deadline
 
+    @contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        before = time.perf_counter()
+        yield
+        pause_s = time.perf_counter() - before
+        self.started, self.deadline = self.started + pause_s, self.deadline + pause_s
+        self._paused_s += pause_s
+
     def run(self, workers: Iterable[Callable[[], object]]) -> None:
         """Run each worker in a thread until all end, time is up or Ctrl-C is pressed."""
         with ThreadPoolExecutor() as pool:
+            running = futures = {pool.submit(worker) for worker in workers}
             try:
-                running = futures = {pool.submit(worker) for worker in workers}
                 while running and not self.should_stop():
                     done, running = wait(running, timeout=0.02, return_when=FIRST_EXCEPTION)
                     for future in done:
@@ -63,7 +75,9 @@ class Incumbent:
 
     def outcome(self, prices: np.ndarray | None = None) -> Outcome:
         assignment = None if self.choice is None else self.problem.server[self.choice]
-        return Outcome(assignment, self._history, "seconds", self.bound, prices, self.interrupted)
+        return Outcome(
+            assignment, self._history, "seconds", self.bound, prices, self.interrupted, self._paused_s
+        )
 
 
 def meets(bound: float, cost: float) -> bool:

@@ -1,4 +1,4 @@
-"""For one resource in whole units: a tighter bound, from paying devices' fees to servers that each pack a knapsack."""
+"""A tighter bound for one resource in whole units: devices offer fees, and each server packs a knapsack."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,18 +14,18 @@ MAX_STEPS = 1500
 MAX_CELLS = 2e9  # table cells that one bound may fill, about half a second
 
 
-def in_whole_units(problem: Problem) -> Problem:
-    """The same problem with its one resource counted in small whole numbers, if it can be; else `problem`."""
+def in_whole_units(problem: Problem) -> tuple[Problem, float]:
+    """The same problem with its one resource counted in small whole numbers, if it can be, and their unit."""
     if problem.resource_count != 1 or not problem.need.any():
-        return problem
+        return problem, 1.0
     for decimals in range(4):
         scaled = problem.need * 10**decimals
         whole = np.rint(scaled)
         if whole.max() < 2**40 and np.allclose(scaled, whole, rtol=4e-16, atol=0):
             unit = np.gcd.reduce(whole.astype(np.int64), axis=None)
             capacity = np.floor(problem.capacity * 10**decimals / unit * (1 + 1e-15))
-            return replace(problem, need=whole / unit, capacity=capacity)
-    return problem
+            return replace(problem, need=whole / unit, capacity=capacity), unit / 10**decimals
+    return problem, 1.0
 
 
 def has_knapsacks(problem: Problem) -> bool:
@@ -39,7 +39,7 @@ def has_knapsacks(problem: Problem) -> bool:
 def knapsack_bounds(
     problem: Problem, relaxation: Relaxation, target: float, should_stop: Callable[[], bool]
 ) -> np.ndarray | None:
-    """For each pair, a bound on choices that hold it, by the volume algorithm. None if that is too much work."""
+    """For each pair, a bound on the choices that hold it, by the volume algorithm. None if too costly."""
     first, candidates = problem.by_server
     device, cost, need = problem.device[candidates], problem.cost[candidates], problem.need[candidates, 0]
     room = np.minimum(problem.capacity[:, 0], np.bincount(problem.server, problem.need[:, 0], len(first) - 1))
@@ -86,7 +86,7 @@ def _pack(
     unserved: np.ndarray,
     regret: np.ndarray,
 ) -> float:
-    """The servers' best total profit. Counts takers off `unserved`; `regret` is the least that forcing a pair loses."""
+    """The best total profit. Counts takers off `unserved`; forcing a pair in loses `regret` or more."""
     total = 0.0
     for s in range(len(room)):
         count, left = 0, room[s]

@@ -1,5 +1,6 @@
 """Cut a small problem out of a choice, and take back those parts of its answer that help."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +11,19 @@ from offramp.compiled import kernel
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhood:
-    """Some devices' options on some servers, in the room that the other devices leave. Costs are reduced costs."""
+    """Some devices' options on some servers, in the room that the other devices leave."""
 
     problem: Problem
     servers: np.ndarray  # the whole problem's numbers for its servers, devices and pairs
     devices: np.ndarray
     pairs: np.ndarray
     start: np.ndarray  # the choice that it was cut from, in its own pairs
+
+    def applied(self, choice: np.ndarray, answer: np.ndarray) -> np.ndarray:
+        """The whole problem's `choice` with this part's answer put in."""
+        result = choice.copy()
+        result[self.devices] = self.pairs[answer]
+        return result
 
 
 def related_servers(
@@ -45,15 +52,19 @@ def cut_out(
     problem: Problem,
     choice: np.ndarray,
     servers: np.ndarray,
-    cost: np.ndarray,
-    *,
-    options: int,
-    reach: float,
-    max_devices: int,
-    noise: float,
     random: np.random.Generator,
+    *,
+    noise: float,
+    options: int = 8,
+    reach: float = math.inf,
+    max_devices: int | None = None,
+    ranking: np.ndarray | None = None,
 ) -> Neighbourhood | None:
-    """Free the devices that move most cheaply, each with its best few pairs within `reach` of its present `cost`."""
+    """Free the devices that move most cheaply, each with its best few pairs within `reach` of its own.
+
+    Pairs are judged by `ranking`, or else by their cost, blurred by `noise`.
+    """
+    cost = problem.cost if ranking is None else ranking
     local = np.full(problem.server_count, -1)
     local[servers] = np.arange(len(servers))
     devices = np.flatnonzero(local[problem.server[choice]] >= 0)
@@ -61,7 +72,7 @@ def cut_out(
     draws = noise * random.gumbel(size=4099)
     _shortlist(problem.first_pair, problem.server, cost, choice, devices, local, reach, draws, table, scores)
     free = np.flatnonzero(table[:, 1] >= 0)
-    if len(free) > max_devices:
+    if max_devices is not None and len(free) > max_devices:
         reluctance = scores[free, 1] - cost[table[free, 0]] - 2 * noise * random.gumbel(size=len(free))
         free = np.sort(free[np.argpartition(reluctance, max_devices)[:max_devices]])
     if not len(free):
@@ -77,7 +88,7 @@ def cut_out(
 
 
 def merged(problem: Problem, choice: np.ndarray, proposal: np.ndarray) -> np.ndarray:
-    """`choice`, with each group of `proposal`'s moves that shares no server with the rest, fits and costs no more."""
+    """Group `proposal`'s moves by the servers they touch, and make each group that fits and costs no more."""
     moved = np.flatnonzero(choice != proposal)
     old, new = choice[moved], proposal[moved]
     group = np.arange(problem.server_count)

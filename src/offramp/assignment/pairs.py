@@ -8,7 +8,6 @@ import numpy as np
 
 from offramp.assignment.factory import (
     DEFAULT_MAX_LOAD,
-    PLACEMENT_SEPARATOR,
     RANGE_TOLERANCE_M,
     Factory,
     column,
@@ -101,11 +100,10 @@ def _placement(factory: Factory) -> Filter:
     known, listed = set(names), defaultdict(list)
     free = np.ones(factory.devices.height, bool)
     for index, (device, cell) in enumerate(factory.devices.select("device", "servers").iter_rows()):
-        for name in (part.strip() for part in cell.split(PLACEMENT_SEPARATOR)) if cell else ():
+        for name in cell or ():
             if name not in known:
                 raise InputError(
-                    f"device {device!r}, column servers: there is no server {name!r} "
-                    f"(separate names with {PLACEMENT_SEPARATOR})"
+                    f"device {device!r}, column servers: there is no server {name!r} (separate names with |)"
                 )
             listed[name].append(index)
             free[index] = False

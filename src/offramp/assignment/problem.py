@@ -35,7 +35,7 @@ class Problem:
             np.searchsorted(device, np.arange(devices + 1)),
             np.ascontiguousarray(server),
             cost[server, device].astype(float),
-            need[server, device].astype(float),
+            np.ascontiguousarray(need[server, device], float),
             capacity,
         )
 
@@ -81,9 +81,9 @@ class Problem:
     def _pair_keys(self) -> np.ndarray:
         return self.device * self.server_count + self.server
 
-    def tightened(self, bound: float) -> float:
+    def tightened(self, bound: np.ndarray | float) -> np.ndarray:
         """A bound, rounded up if all costs are whole."""
-        return float(np.ceil(bound - 1e-6)) if self.has_whole_costs else float(bound)
+        return np.asarray(np.ceil(bound - 1e-6) if self.has_whole_costs else bound)
 
     def choice_of(self, assignment: np.ndarray) -> np.ndarray:
         """Each device's pair; UNASSIGNED where it has no server or one that it may not use."""

@@ -1,31 +1,57 @@
 """Reinforced belief propagation for one resource in whole units.
 
-Each server tells each candidate device how much likelier a well-filled server is with it than without it, by a
-forward and backward pass over its knapsack. Beliefs feed back into the weights until each device has one server.
+Each server tells each candidate device how much likelier a well-filled server is with it than without it, by
+a forward and backward pass over its knapsack. Beliefs feed back into the weights until each device has one
+server.
 """
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from offramp.assignment.problem import Problem
 from offramp.compiled import kernel, kernel_with
 
-DROPPED = 1e-6  # a pair this much less likely than its device's best is given up
-MAX_SWEEPS = 1000
+DROPPED = 1e-4  # a pair this much less likely than its device's best is given up
+MAX_SWEEPS = 200
+BRANCHES = 8
+MEMORY = 0.3  # the power of its weight that a pair keeps at the fork
+
+
+class Dive(NamedTuple):
+    temperature: float
+    haste: float = 0.05  # the power of its belief that a weight gains in a sweep
+    noise: float = 0.3  # on log weights, at the start of each branch
 
 
 def propagate(
-    problem: Problem, prices: np.ndarray, log_weight: np.ndarray, haste: float, stop: np.ndarray
-) -> np.ndarray:
-    """A choice, not always valid, that is likely under weights exp(log_weight − prices × idle capacity)."""
-    need, room = problem.need[:, 0].astype(np.int64), problem.capacity[:, 0].astype(np.int64)
-    weight = np.exp(np.maximum(log_weight + problem.least_per_device(-log_weight)[problem.device], -200))
-    message, options = np.ones_like(weight), np.diff(problem.first_pair)
+    problem: Problem, prices: np.ndarray, dive: Dive, random: np.random.Generator, stop: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Cheap choices, not all valid. `problem` holds reduced costs, and two pairs or more for each device."""
+    need, room = problem.need[:, 0].astype(np.int64), problem.capacity[:, 0]
+    room = np.minimum(room, np.bincount(problem.server, need, len(room))).astype(np.int64)
     first, candidates = problem.by_server
     most = np.diff(first).max()
     scratch = np.empty((most + 2, room.max() + 1)), np.empty(most, np.int64), np.empty((most, 2))
-    pairs = problem.first_pair, problem.server, problem.device, need, weight, message
-    _propagate(*pairs, options, first, candidates, room, np.exp(-prices[:, 0]), haste, *scratch, stop)
-    return problem.cheapest_choice(-weight * message)
+    layout = problem.first_pair, problem.server, problem.device, need, first, candidates
+    idle_weight = np.exp(-prices[:, 0] / dive.temperature)
+
+    def descend(weight: np.ndarray, parent: list[np.ndarray], until: int) -> list[np.ndarray]:
+        message, options, room = map(np.copy, parent)
+        state = weight * np.exp(dive.noise * random.normal(size=len(weight))), message, options, room
+        _propagate(*layout, *state, idle_weight, dive.haste, until, *scratch, stop)
+        return list(state)
+
+    extra = problem.cost - problem.least_per_device(problem.cost)[problem.device]
+    weight = np.exp(-np.minimum(extra / dive.temperature, 100))
+    # The first sweeps cost most and the last ones decide the fit, so fork when half the devices are decided.
+    weight, *fork = descend(
+        weight, [np.ones_like(weight), np.diff(problem.first_pair), room], problem.device_count // 2
+    )
+    for _branch in range(BRANCHES):
+        final_weight, message, *_ = descend(weight**MEMORY, fork, 0)
+        yield problem.cheapest_choice(-final_weight * message)
 
 
 @kernel
@@ -34,21 +60,24 @@ def _propagate(
     server: np.ndarray,
     device: np.ndarray,
     need: np.ndarray,
+    first: np.ndarray,
+    candidates: np.ndarray,
     weight: np.ndarray,
     message: np.ndarray,
     options: np.ndarray,
-    first: np.ndarray,
-    candidates: np.ndarray,
     room: np.ndarray,
     idle_weight: np.ndarray,
     haste: float,
+    until: int,
     table: np.ndarray,
     items: np.ndarray,
     odds: np.ndarray,
     stop: np.ndarray,
 ) -> None:
-    """Every device must start with two options or more; one left with a single option takes its room."""
+    """Sweep until only `until` devices are undecided. A device left with one option takes its room."""
     for sweep in range(MAX_SWEEPS):
+        if stop[0]:
+            break
         for s in range(len(room)):
             count = 0
             for slot in range(first[s], first[s + 1]):
@@ -84,13 +113,13 @@ def _propagate(
                         weight[pair] = 0
                         options[j] -= 1
                     else:
-                        weight[pair] *= belief ** (haste * haste * sweep)
+                        weight[pair] *= belief**haste
                         heaviest = max(heaviest, weight[pair])
             for pair in range(first_pair[j], first_pair[j + 1]):
                 weight[pair] /= heaviest
                 if options[j] == 1 and weight[pair] > 0:
                     room[server[pair]] -= need[pair]
-        if stop[0] or undecided == 0:
+        if undecided <= until:
             break
 
 
@@ -104,7 +133,7 @@ def _send_messages(
     table: np.ndarray,
     message: np.ndarray,
 ) -> None:
-    # table[i, x] is the chance that the items before i load x. Slices keep indices positive, so loops vectorise.
+    # table[i, x] is the chance that the items before i load x. Slices let the loops vectorise.
     ahead, next_ahead, value = table[-1], table[-2], 1.0
     for x in range(width):
         table[0, x] = x == 0

@@ -18,7 +18,10 @@ SAMPLE_PAIRS = 100_000
 NEGLIGIBLE = 16.0  # temperatures above a device's best, where a pair's share is 1e-7
 
 
-def smoothed_relaxation(problem: Problem, deadline: float) -> Relaxation:
+def smoothed_relaxation(problem: Problem, time_limit_s: float) -> Relaxation:
+    none, nothing = np.zeros(1, np.int64), np.zeros((1, 1))
+    _soft_choices(none, none, nothing[0], nothing, nothing, 1.0, nothing[0], nothing)  # compile off the clock
+    deadline = time.perf_counter() + time_limit_s
     best = latest = Relaxation.at(problem, np.zeros_like(problem.capacity))
     temperature = best.reduced_cost.mean() / COOLING or 1.0
     for _ in range(STAGES):

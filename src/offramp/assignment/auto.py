@@ -1,0 +1,84 @@
+"""`auto`: prices, then search on two threads, one of which also works on the proof."""
+
+import functools
+import itertools
+import time
+
+import numpy as np
+
+from offramp.assignment.bounds import relax
+from offramp.assignment.exact import branch_and_bound, try_cheapest
+from offramp.assignment.incumbent import Incumbent
+from offramp.assignment.problem import Problem
+from offramp.assignment.solver import Outcome, Settings
+
+TINY_PAIRS = 200  # HiGHS mostly proves these sooner than the compiled search would load
+TINY_NODES = 300
+THREADS = 2
+
+
+def auto(problem: Problem, settings: Settings) -> Outcome:
+    incumbent = Incumbent(problem, settings)
+    try_cheapest(incumbent)
+    if len(problem.cost) <= TINY_PAIRS and not incumbent.stop[0]:
+        incumbent.run([lambda: branch_and_bound(incumbent, TINY_NODES, settings.seed, time_share=0.5)])
+    if incumbent.stop[0]:
+        return incumbent.outcome()
+    with incumbent.clock_stopped():
+        _load_kernels()
+    return _search(incumbent, settings)
+
+
+def _search(incumbent: Incumbent, settings: Settings) -> Outcome:
+    from offramp.assignment.builder import Builder
+    from offramp.assignment.knapsacks import in_whole_units
+    from offramp.assignment.proof import Prover
+    from offramp.assignment.search import Search
+
+    problem, unit = in_whole_units(incumbent.problem)
+    incumbent.problem = problem
+    relaxation = relax(problem, (incumbent.deadline - time.perf_counter()) / 2)
+    incumbent.prove(relaxation.bound)
+    if incumbent.stop[0]:
+        return incumbent.outcome(relaxation.prices / unit)
+
+    def work(thread: int) -> None:
+        random = np.random.default_rng([settings.seed, thread])
+        builder, search = (
+            Builder(incumbent, relaxation, settings.start, random),
+            Search(incumbent, relaxation, random),
+        )
+        prover = Prover(incumbent, relaxation, settings) if thread == 0 else None
+        for step in itertools.islice(itertools.count(), settings.iterations):
+            if incumbent.should_stop():
+                return
+            if step == 0 or incumbent.choice is None:
+                builder.step()
+            else:
+                search.step(incumbent.choice)
+            if prover:
+                prover.step()
+
+    # Threads race, so a run that must repeat exactly has only one.
+    threads = THREADS if settings.iterations is None else 1
+    incumbent.run(functools.partial(work, thread) for thread in range(threads))
+    return incumbent.outcome(relaxation.prices / unit)
+
+
+@functools.cache
+def _load_kernels() -> None:
+    """Run every compiled loop once on a toy, so that compiling does not use up the time limit."""
+    from offramp.assignment.annealing import Schedule, anneal
+    from offramp.assignment.knapsacks import knapsack_bounds
+    from offramp.assignment.neighbourhoods import cut_out, merged, related_servers
+    from offramp.assignment.propagation import Dive, propagate
+    from offramp.assignment.smoothing import smoothed_relaxation
+
+    toy = Problem.from_matrices(np.ones((2, 2)), np.ones((2, 2)), np.ones(2))
+    choice, random, stop = np.array([0, 3]), np.random.default_rng(0), np.ones(1, bool)
+    relaxation = smoothed_relaxation(toy, time_limit_s=0)
+    knapsack_bounds(toy, relaxation, 0, lambda: True)
+    servers = related_servers(toy, choice, 0, 1, 1.0, random)
+    cut_out(toy, choice, servers, random, noise=1.0)
+    merged(toy, choice, anneal(toy, relaxation.prices, choice, Schedule(1, 1.0), random, stop))
+    list(propagate(toy, relaxation.prices, Dive(1.0), random, stop))

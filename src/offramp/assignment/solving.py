@@ -1,0 +1,113 @@
+"""Run any solver, and give its answer a proved bound and a status."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from offramp.assignment.bounds import relax
+from offramp.assignment.incumbent import Incumbent, meets
+from offramp.assignment.problem import UNASSIGNED, Problem
+from offramp.assignment.reasons import find_shortage
+from offramp.assignment.solver import Outcome, Settings, Solver
+
+Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+
+
+@dataclass(frozen=True)
+class Solution:
+    status: Status
+    outcome: Outcome
+    seconds: float = 0.0
+    most_placeable: int | None = None  # proved; only where devices may stay unassigned
+
+
+def solve(problem: Problem, solver: Solver, settings: Settings) -> Solution:
+    """Place every device."""
+    if not np.diff(problem.first_pair).all() or find_shortage(problem):
+        return Solution("infeasible", Outcome(None, bound=math.inf))
+    best = Incumbent(problem, settings)
+    outcome = solver(problem, settings)
+    if outcome.assignment is not None:
+        choice = problem.choice_of(outcome.assignment)
+        if UNASSIGNED in choice or problem.overdrawn(choice).any():
+            raise RuntimeError("a solver gave an assignment that breaks a rule")
+        best.offer(choice)
+    seconds = time.perf_counter() - best.started - outcome.loading_s
+    best.prove(outcome.bound)
+    prices = outcome.prices
+    if prices is None:
+        spare_s = 0 if outcome.interrupted else settings.time_limit_s - seconds
+        relaxation = relax(problem, max(spare_s, 0.5))
+        best.prove(relaxation.bound)
+        prices = relaxation.prices
+
+    status: Status
+    if best.choice is None:
+        status = "infeasible" if best.bound == math.inf else "unknown"
+    else:
+        status = "optimal" if meets(best.bound, best.cost) else "feasible"
+    assignment = best.outcome().assignment
+    return Solution(status, replace(outcome, assignment=assignment, bound=best.bound, prices=prices), seconds)
+
+
+def solve_partly(problem: Problem, solver: Solver, settings: Settings, idle_cost: np.ndarray) -> Solution:
+    """Place as many devices as possible, then at least cost. Leaving a device out costs its `idle_cost`."""
+    placeable = np.diff(problem.first_pair) > 0
+    assignment, stranded_cost = np.full(problem.device_count, UNASSIGNED), idle_cost[~placeable].sum()
+    if not placeable.any():
+        return Solution("optimal", Outcome(assignment, bound=stranded_cost), most_placeable=0)
+    problem = replace(problem, first_pair=np.unique(problem.first_pair))
+    settings = replace(settings, start=None if settings.start is None else settings.start[placeable])
+    if problem.resource_count:
+        solution = _most_then_cheapest(problem, solver, settings, idle_cost[placeable])
+    else:
+        solution = replace(solve(problem, solver, settings), most_placeable=problem.device_count)
+    outcome, servers = solution.outcome, problem.server_count
+    if outcome.assignment is None or outcome.prices is None:
+        return solution
+    assignment[placeable] = np.where(outcome.assignment == servers, UNASSIGNED, outcome.assignment)
+    history = [(step, cost + stranded_cost) for step, cost in outcome.history]
+    bound, prices = outcome.bound + stranded_cost, outcome.prices[:servers]
+    return replace(
+        solution, outcome=replace(outcome, assignment=assignment, history=history, bound=bound, prices=prices)
+    )
+
+
+def _most_then_cheapest(
+    problem: Problem, solver: Solver, settings: Settings, idle_cost: np.ndarray
+) -> Solution:
+    """Two problems in turn, since a huge price on leaving a device out would drown the real costs."""
+    free = replace(problem, cost=np.zeros_like(problem.cost))
+    counting = _with_waiting_room(free, np.ones(problem.device_count), math.inf)
+    most = solve(counting, solver, replace(settings, time_limit_s=settings.time_limit_s / 2))
+    if most.outcome.assignment is None:
+        return replace(most, outcome=replace(most.outcome, bound=-math.inf))
+    waiting = int((most.outcome.assignment == problem.server_count).sum())
+    costed = _with_waiting_room(problem, idle_cost, waiting) if waiting else problem
+    left_s = 0 if most.outcome.interrupted else max(settings.time_limit_s - most.seconds, 0)
+    cheapest = solve(costed, solver, replace(settings, time_limit_s=left_s, start=most.outcome.assignment))
+    return Solution(
+        cheapest.status if most.status == "optimal" else "feasible",
+        replace(cheapest.outcome, interrupted=most.outcome.interrupted or cheapest.outcome.interrupted),
+        most.seconds + cheapest.seconds,
+        problem.device_count - int(max(most.outcome.bound, 0)),
+    )
+
+
+def _with_waiting_room(problem: Problem, cost: np.ndarray, places: float) -> Problem:
+    """One more server, open to all. Its places are counted in the first resource, at a need that occurs."""
+    needs = problem.need[problem.need[:, 0] > 0, 0]
+    need, capacity = np.zeros(problem.resource_count), np.full(problem.resource_count, math.inf)
+    need[0] = np.quantile(needs, 0.5, method="lower") if len(needs) else 1
+    capacity[0] = places * need[0]
+    ends = problem.first_pair[1:]
+    return Problem(
+        problem.first_pair + np.arange(len(problem.first_pair)),
+        np.insert(problem.server, ends, problem.server_count),
+        np.insert(problem.cost, ends, cost),
+        np.insert(problem.need, ends, need, axis=0),
+        np.vstack([problem.capacity, capacity]),
+    )

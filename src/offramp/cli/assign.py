@@ -1,0 +1,93 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from offramp.cli import options
+from offramp.errors import NoAnswerError
+
+if TYPE_CHECKING:
+    from offramp.studies.assign_result import AssignResult
+
+
+def assign(
+    devices: Path | None = None,
+    servers: Path | None = None,
+    /,
+    *,
+    solver: str = "auto",
+    memory: Literal["shared", "per-task"] | None = None,
+    time_limit: float | None = None,
+    iterations: int | None = None,
+    seed: int = 0,
+    previous: Annotated[Path | None, Parameter(name="--from")] = None,
+    move_cost: float | None = None,
+    allow_unassigned: bool = False,
+    idle_servers: bool = False,
+    money_weight: float | None = None,
+    time_weight: float | None = None,
+    particles: int | None = None,
+    controller: Path | None = None,
+    gap: Path | None = None,
+    problem: int | None = None,
+    maximise: bool = False,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Assign devices to edge servers at least cost, with a proved bound. Ctrl-C gives the best so far.
+
+    Parameters
+    ----------
+    devices
+        The devices table, or a workbook with both tables.
+    servers
+        The servers table.
+    solver
+        auto, exact, greedy, random, pso, apso or apso-sac.
+    memory
+        shared (default): a server's devices add up. per-task: each must fit alone.
+    time_limit
+        Seconds to search. Default: 10; with --from, 0.5 for each 1,000 devices; with --iterations, none.
+    iterations
+        Stop after this many steps, for a run that repeats exactly. Swarms and random default to 50.
+    seed
+        Of the solver's random numbers.
+    previous
+        An earlier assignment.csv to start from. The moves are listed.
+    move_cost
+        With --from, the cost of moving one device. Default: 0.
+    allow_unassigned
+        Place as many devices as fit, and list the rest with the reason.
+    idle_servers
+        Check deadlines as if each device ran alone.
+    money_weight
+        The cost of one unit of money. Default: 10.
+    time_weight
+        The cost of one second of a task's time. Default: 0.01.
+    particles
+        The size of a swarm. Default: 50.
+    controller
+        A model from `offramp train apso-sac`, in place of the one that ships.
+    gap
+        A generalized-assignment benchmark in OR-Library's format, in place of the tables.
+    problem
+        Which of the --gap file's problems, from 0.
+    maximise
+        Take the --gap file's costs as profits.
+    """
+    from offramp.studies.assign import assign
+
+    def study() -> "AssignResult":
+        result = assign(
+            devices, servers, solver=solver, memory=memory, time_limit=time_limit, iterations=iterations,
+            seed=seed, previous=previous, move_cost=move_cost, allow_unassigned=allow_unassigned,
+            idle_servers=idle_servers, money_weight=money_weight, time_weight=time_weight,
+            particles=particles, controller=controller, gap=gap, problem=problem, maximise=maximise,
+        )  # fmt: skip
+        if result.reason and not as_json and out is None:
+            raise NoAnswerError(result.reason)
+        return result
+
+    if reason := options.present(study, as_json=as_json, out=out, overwrite=overwrite).to_json()["reason"]:
+        raise NoAnswerError(reason)

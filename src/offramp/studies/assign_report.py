@@ -1,0 +1,124 @@
+"""The tables and figures of an assignment."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from offramp.assignment.factory import Factory
+from offramp.report.content import Figure, Section, Table
+from offramp.studies.assign_case import Case
+
+if TYPE_CHECKING:
+    from offramp.studies.assign_result import AssignResult
+
+SHOWN_DEVICES = 30  # with more, the answer's table lists servers, and assignment.csv the devices
+SHOWN_LIMITS = 5
+IDLE_NOTE = "Times are those of one task on an idle server."
+SAVING_NOTE = (
+    "Savings are marginal prices with devices taken as divisible, so they are estimates: "
+    "a large step saves less per unit, and a step too small for a device saves nothing."
+)
+
+
+def limits(case: Case, loads: np.ndarray, prices: np.ndarray | None) -> pl.DataFrame:
+    problem, (servers, resources) = case.problem, loads.shape
+    saving = np.zeros_like(loads)
+    if prices is not None and prices.any():
+        # Smoothing leaves traces of a price on limits that do not bind.
+        worth = prices * problem.typical_need
+        saving = np.where(worth > 1e-4 * worth.max(), prices, 0)
+    columns = {
+        "server": pl.Series(case.servers).gather(np.repeat(np.arange(servers), resources)),
+        "resource": pl.Series(list(case.resources) * servers, dtype=pl.String),
+        "unit": pl.Series(list(case.resources.values()) * servers, dtype=pl.String),
+        "load": loads.ravel(),
+        "limit": pl.Series(problem.capacity.ravel()).replace(np.inf, None),
+        "saving_per_unit": saving.ravel(),
+    }
+    return pl.DataFrame(columns)
+
+
+def tables(result: "AssignResult") -> list[Table]:
+    shown = [Table(result.summary)]
+    if result.cost is None:
+        return shown
+    if result.devices.height <= SHOWN_DEVICES:
+        shown.append(_devices(result))
+    else:
+        counts = pl.col("device").count().alias("devices"), pl.col("cost").sum()
+        used = result.devices.drop_nulls("server").group_by("server").agg(*counts)
+        servers = pl.DataFrame({"server": result.case.servers}).join(used, "server", maintain_order="left")
+        shown.append(Table(servers, "Servers in use", "--out or --json gives each device's server."))
+    count = result.binding.height
+    title = "Limits that bind" + f": the first {SHOWN_LIMITS} of {count:,}" * (count > SHOWN_LIMITS)
+    further = [
+        Table(result.binding.head(SHOWN_LIMITS), title, "Savings are estimates."),
+        Table(result.moves, "Moves"),
+        Table(result.unassigned, "Unassigned"),
+    ]
+    return shown + [table for table in further if table.frame.height]
+
+
+def sections(result: "AssignResult") -> list[Section]:
+    from offramp.report import charts
+
+    counts = result.devices.group_by("server").len("devices")
+    servers = pl.DataFrame({"server": result.case.servers}).join(
+        counts, "server", "left", maintain_order="left"
+    )
+    loads: list[Figure | Table] = []
+    for name, unit in result.case.resources.items():
+        label = f"{name[0].upper()}{name[1:]} ({unit})"
+        rows = result.limits.filter(pl.col("resource") == name).rename({"load": label})
+        chart = charts.loads(rows, "server", label, "limit")
+        loads.append(Figure(name.lower().replace(" ", "-"), f"{label} against each server's limit", chart))
+    if not loads:
+        chart = charts.bars(servers.fill_null(0), "server", "devices")
+        loads.append(
+            Figure("devices", "Devices on each server", chart, "No rule limits a server's total load.")
+        )
+    parts = [Section("Server loads", items=loads)]
+    if result.binding.height:
+        parts.append(Section("What one more unit would save", SAVING_NOTE, [Table(result.binding)]))
+    if result.case.factory and "coverage" in result.case.rules:
+        parts.append(Section("Map", items=[_map(result.case.factory, result.devices["server"])]))
+    if history := result.solution.outcome.history:
+        step, sign = result.solution.outcome.history_unit, result.case.sign
+        end = [(max(result.seconds, history[-1][0]), history[-1][1])] if step == "seconds" else []
+        progress = pl.DataFrame(
+            [(float(at), sign * cost) for at, cost in history + end], [step, "best_cost"], orient="row"
+        )
+        levels = {} if result.bound is None else {"Proved bound": result.bound}
+        chart = charts.lines(progress, step, "best_cost", steps=True, levels=levels)
+        parts.append(Section("Search", items=[Figure("progress", "The best valid assignment so far", chart)]))
+    if result.devices.height > SHOWN_DEVICES:
+        parts.append(Section("Devices", items=[_devices(result)]))
+    return parts
+
+
+def _devices(result: "AssignResult") -> Table:
+    if result.case.factory is None:
+        return Table(result.devices.drop("time_s"), "Assignment")
+    return Table(result.devices, "Assignment", IDLE_NOTE)
+
+
+def _map(factory: Factory, hosts: pl.Series) -> Figure:
+    from offramp.readers.projection import Projection
+    from offramp.report.maps import site_map
+
+    def in_metres(table: pl.DataFrame) -> pl.DataFrame:
+        if factory.axes[0] == "x_m":
+            return table
+        centre = factory.servers.select("lon", "lat").vstack(factory.devices.select("lon", "lat"))
+        projection = Projection.around(*centre.median().fill_null(0).row(0))
+        x_m, y_m = projection.to_metres(table["lon"].to_numpy(), table["lat"].to_numpy())
+        return table.with_columns(x_m=x_m, y_m=y_m)
+
+    sites = in_metres(factory.servers).select("x_m", "y_m", "range_m", site="server")
+    points = in_metres(factory.devices).select("x_m", "y_m", site=hosts)
+    links = points.join(sites.select("site", to_x_m="x_m", to_y_m="y_m"), "site").drop_nulls()
+    left_out = points.filter(pl.col("site").is_null())
+    labels = {"sites": "Server", "points": "Device", "marked": "Unassigned"}
+    chart = site_map(sites, points, links=links, marked=left_out if left_out.height else None, labels=labels)
+    return Figure("map", "Each device and its server", chart)
