@@ -22,7 +22,7 @@ def observe(swarm: Swarm) -> np.ndarray:
     for particle in range(particles):
         for device in range(devices):
             centre[device] += positions[particle, device] * np.float32(1 / particles)
-    distances, variance, motion = np.empty(particles), 0.0, 0.0
+    distances, variance, motion = np.empty(particles), np.float64(0), np.float64(0)
     for particle in range(particles):
         square, speed_square = np.float32(0), np.float32(0)
         for device in range(devices):

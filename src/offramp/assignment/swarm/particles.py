@@ -91,7 +91,8 @@ def step(swarm: Swarm, land: Landscape, w: float, c1: float, c2: float, wrap: bo
                 position += velocity
             # A swarm at rest would sink into denormal numbers, which are slow.
             velocities[particle, device] = velocity if abs(velocity) > np.float32(1e-12) else np.float32(0)
-            positions[particle, device] = min(max(position, np.float32(0)), TOP)
+            # Positions index arrays unchecked, so NaN too must end in range.
+            positions[particle, device] = min(position, TOP) if position > 0 else np.float32(0)
 
     before = swarm.best_fitness[tally.leader]
     _remember(swarm, land)
