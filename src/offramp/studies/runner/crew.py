@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,8 @@ class Crew:
             self.pools[slot] = ProcessPoolExecutor(
                 1, initializer=_prepare, initargs=arguments, env=ONE_THREAD
             )
+            with _ctrl_c_held():
+                self.pools[slot].submit(int)  # starts the process
         return self.pools[slot]
 
     def dismiss(self, slot: int) -> None:
@@ -72,6 +75,20 @@ def warm_workers() -> Iterator[Crew]:
         for slot in list(crew.pools):
             crew.dismiss(slot)
         _remove(crew.scratch)
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A process started meanwhile inherits this, so Ctrl-C during its imports prints no traceback."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it would lift the block
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _prepare(parent: int, scratch: Path | None) -> None:
