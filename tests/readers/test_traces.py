@@ -172,3 +172,8 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(saved, tmp_path, monkeypa
     assert read_trace(path).digest == digest
     monkeypatch.setenv("OFFRAMP_CACHE", str(path))
     assert read_trace(path).digest == digest
+
+
+def test_a_date_beside_a_bare_number_is_not_passed_over(saved):
+    with pytest.raises(InputError, match=r"row 3.*its day's start"):
+        read_trace(saved("date,time,id,lat,lon\n2024-01-01,86398,a,1,1\n2024-01-02,3,a,1,1\n"))

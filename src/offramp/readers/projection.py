@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from offramp.errors import InputError
+
 Axis = NDArray[np.float64]
 
 
@@ -34,4 +36,7 @@ class Projection:
     def _proj(self) -> Any:
         import pyproj
 
-        return pyproj.Proj(self.definition)
+        try:
+            return pyproj.Proj(self.definition)
+        except pyproj.exceptions.ProjError as error:
+            raise InputError(f"the SUMO network's projParameter cannot be used ({error})") from None

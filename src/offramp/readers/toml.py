@@ -21,7 +21,7 @@ HINTS = {
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     """The keys of a TOML file, whatever its encoding and line ends."""
-    text = read_text(path, limits.TOML_BYTES)
+    text = read_text(path, limits.SETTINGS_BYTES)
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -90,13 +90,17 @@ def _position_of(place: str, column: Column, headers: Sequence[str]) -> int | No
     named = [at for at, header in enumerate(headers) if _unit_in(header, column) is not None]
     ranks = {at: _rank(headers[at], column) for at in named}
     best = [at for at in named if ranks[at] == min(ranks.values())]
-    rivals = best + [
-        at for at in named if at not in best and column.kind == "number" and _unit_in(headers[at], column)
-    ]
+    rivals = best + [at for at in named if at not in best and _states_its_unit(headers[at], column)]
     if len(rivals) > 1:
         one, other = (headers[at] for at in rivals[:2])
         raise InputError(f"{place}: both {one!r} and {other!r} could be {column.name}; {IGNORING}")
     return best[0] if best else None
+
+
+def _states_its_unit(header: str, column: Column) -> bool:
+    stated = _unit_in(header, column) or []
+    units = column.units if column.kind == "number" else None
+    return any(factor_of(unit, units or {}, case_counts=False) for unit in stated)
 
 
 def _rank(header: str, column: Column) -> int:
@@ -120,7 +124,7 @@ def _factor(place: str, header: str, column: Column, styled: bool) -> float | No
     if len(factors) > 1 or None in factors:
         raise InputError(
             f"{place}: the unit of {header!r} is unknown or unclear; state it as in {column.name} "
-            "(MB is megabytes, Mbit megabits)"
+            f"(MB is megabytes, Mbit megabits), or {IGNORING}"
         )
     return factors.pop()
 

@@ -12,6 +12,7 @@ from offramp.readers.trace import Trace
 from offramp.readers.traces.xml import elements
 
 MARGIN_M = 1000
+NO_PROJECTION = ("", "!", "-", ".")  # none, or SUMO's own rough one
 
 
 def with_network(trace: Trace, path: Path) -> Trace:
@@ -24,7 +25,7 @@ def with_network(trace: Trace, path: Path) -> Trace:
         definition = location["projParameter"]
     except (KeyError, ValueError):
         raise InputError(f"{path}: not a SUMO network, which starts with a <location> element") from None
-    if trace.coordinates == "degrees" or "+" not in definition:
+    if trace.coordinates == "degrees" or definition in NO_PROJECTION:
         return trace
     centre = np.reshape(trace.extent_m, (2, 2)).mean(axis=0)
     for shift in (offset, 0 * offset):  # --fcd-output.utm leaves the offset out

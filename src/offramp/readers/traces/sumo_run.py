@@ -11,8 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
+import defusedxml.ElementTree
+
 from offramp.errors import InputError, import_extra
-from offramp.readers.source import BLOCK_BYTES, Stream
+from offramp.readers import limits
+from offramp.readers.source import BLOCK_BYTES, Stream, first_bytes
 from offramp.readers.trace import Trace
 from offramp.readers.traces.xml import elements
 
@@ -32,10 +35,14 @@ NO_SCHEMAS = [
 class SumoConfiguration:
     def __init__(self, path: Path) -> None:
         self.path = path
+        try:
+            options = defusedxml.ElementTree.fromstring(first_bytes(path, limits.SETTINGS_BYTES)).iter()
+        except (ElementTree.ParseError, LookupError, ValueError) as error:
+            raise InputError(f"{path}: not a SUMO configuration in XML without entities ({error})") from None
         self._files = {
-            name: self._files_in(attributes.get("value") or attributes.get("v", ""), path)
-            for name, attributes in elements(path)
-            if not re.search(OUTPUT_OPTION, name)
+            option.tag: self._files_in(option.get("value") or option.get("v") or option.text or "", path)
+            for option in options
+            if not re.search(OUTPUT_OPTION, option.tag)
         }
         networks = [file for name in ("net-file", "net", "n") for file in self._files.get(name, [])]
         if not networks:

@@ -12,7 +12,7 @@ from offramp.readers.tables.positions import POSITIONS, position_pairs
 from offramp.readers.tables.sheet import Sheet
 from offramp.readers.tables.sumo import is_sumo, sumo_attributes
 from offramp.readers.tables.table import Table, open_sheet
-from offramp.readers.traces.clock import Clock
+from offramp.readers.traces.clock import EPOCH_S, Clock
 from offramp.readers.traces.persons import MARKS, Persons
 from offramp.readers.traces.points import Points
 
@@ -92,6 +92,17 @@ def _match(sheet: Sheet, sumo: bool) -> tuple[Table, tuple[str, str]]:
     return Table(sheet, matches, TRACE.max_rows), pair
 
 
+def _with_dates(table: Table, block: pl.DataFrame) -> pl.Series:
+    """A column of dates completes times of day."""
+    day, time = block["date"].cast(pl.String).str.strip_suffix(" 00:00:00"), block["time_s"]
+    if time.dtype == pl.String:
+        return (day + " " + time).zip_with(time.str.contains(r"^\d+:"), time)
+    if table.matches["time_s"].factor is None:
+        cause = "{} could count from its day's start or the trace's; write it as 01:02:03, or name it time_s"
+        table.refuse(block, "time_s", (day != day.shift()) & (time < EPOCH_S), cause)
+    return time
+
+
 def _add(points: Points, table: Table, cells: pl.DataFrame, east: str, north: str) -> None:
     if not points.names and cells["time_s"].head(1).cast(pl.String).str.contains(_NUMBER).any():
         match = table.matches["time_s"]
@@ -99,14 +110,8 @@ def _add(points: Points, table: Table, cells: pl.DataFrame, east: str, north: st
     block = table.convert(cells)
     for name in (east, north):
         table.refuse(block, name, block[name].is_null(), "the cell is empty")
-    if "date" in block.columns and block["time_s"].dtype == pl.String:  # beside a time of day
-        day, time = (
-            pl.col("date").cast(pl.String).str.strip_suffix(" 00:00:00"),
-            pl.col("time_s").cast(pl.String),
-        )
-        block = block.with_columns(
-            time_s=pl.when(time.str.contains(r"^\d+:")).then(day + " " + time).otherwise(time)
-        )
+    if "date" in block.columns:
+        block = block.with_columns(time_s=_with_dates(table, block))
     unread = points.clock.add(block["time_s"])
     cause = "{} is not a time like those above it: seconds, 01:02:03 or 2024-01-31 01:02:03"
     table.refuse(block, "time_s", unread, cause)

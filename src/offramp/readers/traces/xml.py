@@ -35,8 +35,10 @@ def feed(parser: expat.XMLParserType, path: Path, thin: Callable[[bytes], bytes]
             except (expat.ExpatError, LookupError, ValueError) as error:  # the last two: a declared encoding
                 raise InputError(f"{path}: not well-formed XML ({error})") from None
             fed += len(chunk)
-            if fed - parser.CurrentByteIndex > 4 * limits.LINE_BYTES:
-                raise InputError(f"{path}: a tag or comment is longer than the limit of 4 MB")
+            if fed - parser.CurrentByteIndex > limits.TAG_BYTES:
+                raise InputError(
+                    f"{path}: a tag or comment is longer than the limit of {limits.TAG_BYTES:,} bytes"
+                )
             yield stream.share_read
     stream.check_whole()
     try:
