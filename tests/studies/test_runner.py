@@ -174,6 +174,19 @@ def test_killed_workers_are_replaced_and_get_the_large_objects_again(tmp_path):
     assert len(set(rest)) == len({outcome.split()[0] for outcome in rest})  # one copy a worker
 
 
+def hoard(trace):
+    if not hasattr(sys, "hoard"):
+        sys.hoard = b"x" * 350_000_000
+        time.sleep(1.1)
+    return process_id()
+
+
+def test_a_worker_that_grows_keeps_its_large_objects():
+    outcomes = run_jobs([Job("", hoard, (np.ones(100_000),))] * 6, workers=2)
+    assert all(isinstance(outcome, bytes) for outcome in outcomes)
+    assert len(set(outcomes)) == 2
+
+
 def test_arrays_reach_workers_when_the_disk_is_full(monkeypatch):
     monkeypatch.setattr(np, "save", lambda *_: fail(OSError(errno.ENOSPC, "No space left on device")))
     outcomes = run_jobs([Job("", identity_of_array, ({"trace": np.ones(100_000)},))] * 2, workers=2)

@@ -92,6 +92,10 @@ def _ctrl_c_held() -> Iterator[None]:
 
 
 def _prepare(parent: int, scratch: Path | None) -> None:
+    from joblib.externals.loky import process_executor
+
+    # loky takes 300 MB of growth for a leak and swaps the process, which would lose its parcels.
+    process_executor._MEMORY_LEAK_CHECK_DELAY = float("inf")
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends the workers
     os.dup2(2, 1)  # what a policy prints must stay out of --json
     sys.stdout = sys.stderr
