@@ -3,11 +3,16 @@
 import importlib
 from typing import Any
 
+from wrapt import register_post_import_hook
+
 __version__ = "0.1.0"
 
 _HOMES = {
     "InputError": "offramp.errors",
     "NoAnswerError": "offramp.errors",
+    "EXTENDED_FEATURES": "offramp.vehicular.records",
+    "FEATURES": "offramp.vehicular.records",
+    "Model": "offramp.learning.model",
     "assign": "offramp.studies.assign",
     "compare": "offramp.studies.compare",
     "export": "offramp.studies.export",
@@ -19,6 +24,10 @@ _HOMES = {
     "train": "offramp.studies.train",
 }
 __all__ = list(_HOMES)
+_HOMES["VehicularAgentsEnv"] = "offramp.vehicular.environments.agents"  # needs an extra, so not in `import *`
+
+# Whichever of the two is imported first; importing Gymnasium here would slow every command.
+register_post_import_hook("offramp.registration:register", "gymnasium")
 
 
 def __getattr__(name: str) -> Any:

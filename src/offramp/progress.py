@@ -14,7 +14,12 @@ def progress_bar(description: str, total: float) -> Iterator[Callable[[float], N
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     hidden = not (console.is_terminal or console.is_jupyter)
     with Progress(
-        *columns, TimeRemainingColumn(), console=console, transient=True, disable=hidden, redirect_stdout=False
+        *columns,
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=hidden,
+        redirect_stdout=False,
     ) as progress:
         task = progress.add_task(description, total=total)
         yield lambda amount: progress.advance(task, amount)

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import platformdirs
 
+from offramp.errors import InputError
+
 
 def cache_folder(name: str) -> Path:
     """A folder of the user's cache, never of the install, which may be read-only."""
@@ -31,3 +33,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def check_out_file(path: Path, *, overwrite: bool) -> None:
+    """Refuse a file that cannot or may not be written, before the work is done."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder: --out names the file to write")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} exists: choose another name, or pass --overwrite")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise InputError(f"{path}: cannot write in {folder}")

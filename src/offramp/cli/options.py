@@ -1,31 +1,72 @@
 """Flags and printing that the commands share."""
 
 import json
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Parameter
+
+from offramp.errors import InputError
 
 if TYPE_CHECKING:
     from offramp.studies.result import Result
 
+AnyResult = TypeVar("AnyResult", bound="Result")
+
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
 Out = Annotated[Path | None, Parameter(help="Folder for the report, tables and figures.")]
 Overwrite = Annotated[bool, Parameter(help="Replace results that are already at --out.")]
-Jobs = Annotated[int | None, Parameter(help="Local cores to use. Default: all, for work that is long enough.")]
+Jobs = Annotated[
+    int | None, Parameter(help="Local cores to use. Default: all, for work that is long enough.")
+]
 Cluster = Annotated[str | None, Parameter(help="Address of a Dask scheduler to send the runs to.")]
+
+Scenario = Annotated[str, Parameter(help="A TOML file, a trace file, or the built-in highway.")]
+Set = Annotated[
+    list[str] | None, Parameter(help="Change a scenario key, as KEY=VALUE. May be repeated.", json_list=False)
+]
+Policies = Annotated[
+    str | None,
+    Parameter(
+        help="Comma-separated: local, edge, cloud, random, greedy, edge-in-range, marginal, dqn, ddqn, ddpg, "
+        "sq-ddto, marginal-rl, a model file or file.py:function, each with an optional @ALLOCATOR. "
+        "Default: the paper's five rules, sq-ddto, marginal and marginal@srpt."
+    ),
+]
+Seeds = Annotated[int, Parameter(help="Evaluate on seeds 0 to N-1.")]
+TrainSeeds = Annotated[int, Parameter(help="Training runs for each learned policy given by name.")]
+Episodes = Annotated[
+    int | None, Parameter(help="Training episodes of 500 updates. Default: the paper's budget.")
+]
+
+
+def key_and_text(flag: str, assignment: str) -> tuple[str, str]:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise InputError(f"{flag} {assignment}: write KEY=VALUE, as in traffic.vehicles=50")
+    return key.strip(), text
+
+
+def changed_keys(assignments: list[str] | None) -> dict[str, Any]:
+    from offramp.vehicular.loading import parse_value
+
+    pairs = (key_and_text("--set", assignment) for assignment in assignments or [])
+    return {key: parse_value(text) for key, text in pairs}
 
 
 def present(
-    study: Callable[[], "Result"], *, as_json: bool, out: Path | None = None, overwrite: bool = False
-) -> "Result":
+    study: Callable[[], AnyResult], *, as_json: bool, out: Path | None = None, overwrite: bool = False
+) -> AnyResult:
     """Run a study, print its result and save it. An `out` that is taken is refused before the work starts."""
     from offramp.studies.result import check_out_folder
 
     if out is not None:
         check_out_folder(out, overwrite=overwrite)
-    result = study()
+    with redirect_stdout(sys.stderr):  # a user's policy may print
+        result = study()
     print(json.dumps(result.to_json(), allow_nan=False) if as_json else result)
     if out is not None:
         result.save(out, overwrite=overwrite)

@@ -22,6 +22,7 @@ def end_task(state: State, index: int, outcome: int, end_s: float) -> None:
     task.delay_s = task.deadline_s if is_lost else min(end_s - task.time_s, task.deadline_s)
     task.cost = task_cost(model, task.delay_s, task.energy_j, is_lost)
     vehicle.unfinished_tasks -= 1
+    state.sites[task.nearest_site].cost += task.cost
     if task.is_counted:
         totals.tasks += 1
         totals.cost += task.cost

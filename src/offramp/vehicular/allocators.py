@@ -26,7 +26,7 @@ SLACK_MARGIN_S = 0.02
 def choose_shares(
     model: Record, allocator: int, site: Record, tasks: Records, scratch: Records, now_s: float
 ) -> None:
-    """Set the share of each of a site's tasks. Shares from P2 or a user last until the computing set changes."""
+    """Set each task's share. CPU shares from P2 or a user last until the set of computing tasks changes."""
     if allocator == SQP and site.needs_shares:
         _share_cpu_by_p2(site, tasks, scratch, now_s)
         site.needs_shares = False

@@ -2,7 +2,6 @@
 
 import math
 
-
 from offramp.compiled import kernel
 from offramp.vehicular.accounts import task_cost
 from offramp.vehicular.allocators import cloud_s, max_frequency_hz
@@ -42,13 +41,17 @@ def _add_bounds(state: State) -> bool:
             task = tasks[index]
             following, vehicle = task.next, state.vehicles[task.vehicle]
             # An offloaded task still running now would already cost more than the best found.
-            can_gain = model.delay_weight * (state.now_s - task.time_s) < task.cost and state.now_s < task.due_s
+            can_gain = (
+                model.delay_weight * (state.now_s - task.time_s) < task.cost and state.now_s < task.due_s
+            )
             if can_gain and task.site != NONE and covers(state.sites[task.site], vehicle):
                 site = state.sites[task.site]
                 gain = link_gain(model, distance_m2(site, vehicle), vehicle)
                 if gain > task.signal_w:
                     task.signal_w = gain
-                    task.cost = min(task.cost, _least_offloaded(model, site, vehicle, task, gain, state.now_s))
+                    task.cost = min(
+                        task.cost, _least_offloaded(model, site, vehicle, task, gain, state.now_s)
+                    )
                 task.next, state.first_local = state.first_local, index
             else:
                 totals.tasks += task.is_counted
@@ -72,7 +75,9 @@ def _least_without_offloading(model: Record, vehicle: Record, task: Record, now_
 
 
 @kernel
-def _least_offloaded(model: Record, site: Record, vehicle: Record, task: Record, gain: float, now_s: float) -> float:
+def _least_offloaded(
+    model: Record, site: Record, vehicle: Record, task: Record, gain: float, now_s: float
+) -> float:
     """With this slot's gain all the way; to have met that gain, the task must have lasted until now."""
     upload_s = task.size_bits / rate_bps(model, vehicle.tx_power_w * gain, 0.0)
     download_s = task.size_bits * model.result_ratio / rate_bps(model, model.rsu_power_w * gain, 0.0)

@@ -22,19 +22,18 @@ WORK_PER_CALL = 500_000  # vehicle-slots and the like; Python sees Ctrl-C only b
 @kernel
 def advance(state: State, actions: Any) -> int:
     """Apply one action per observed task, and run on. Returns how many new observations wait."""
-    work = 0
+    for place in range(state.batch_size):
+        _apply(state, actions[place])
+    state.batch_size = work = 0
     while work < WORK_PER_CALL:
         if state.next_site == NONE:
-            while True:
-                for place in range(state.batch_size):
-                    _apply(state, place, actions)
-                state.decided_count += state.batch_size
-                state.batch_size = 0
-                if state.decided_count == state.arrival_count:
-                    break
-                _observe_batch(state)
+            while state.decided_count < state.arrival_count:
                 if state.rule == NONE:
+                    _observe_batch(state)
                     return state.batch_size
+                task, seen = state.tasks[state.arrivals[state.decided_count]], state.observations[0]
+                observe(state, task, seen)
+                _apply(state, decide_by_rule(state, task, seen))
             fix_rates(state)
             state.next_site = 0
         if not run_sites(state):
@@ -80,10 +79,12 @@ def _observe_batch(state: State) -> None:
 
 
 @kernel
-def _apply(state: State, place: int, actions: Any) -> None:
-    index = state.arrivals[state.decided_count + place]
+def _apply(state: State, action: int) -> None:
+    """Start the oldest waiting task on its way."""
+    index = state.arrivals[state.decided_count]
+    state.decided_count += 1
     task = state.tasks[index]
-    task.action = actions[place] if state.rule == NONE else decide_by_rule(state, task, state.observations[place])
+    task.action = action
     state.vehicles[task.vehicle].unfinished_tasks += 1
     if task.action == LOCAL:
         start_local(state, index)

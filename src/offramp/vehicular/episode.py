@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from offramp.compiled import kernel
 from offramp.errors import InputError
-from offramp.vehicular import engine
+from offramp.vehicular import engine, user_code
 from offramp.vehicular.allocators import slack_s
 from offramp.vehicular.records import (
     ALLOCATORS,
@@ -47,15 +47,17 @@ class Episode:
         rule: str | None = None,
         extended: bool = False,
         keeps_log: bool = False,
-        max_batch: int = MAX_BATCH,
+        observations: NDArray[np.float64] | None = None,
         window: Window | None = None,
     ) -> None:
         self.allocator = allocator
         self.vehicles = np.zeros(len(scene.vehicle_names), VEHICLE)
         self.sites = np.frombuffer(bytearray(scene.sites[0]), scene.sites[0].dtype)
         self.totals = np.zeros(1, TOTALS)
-        records = np.zeros(1 if rule else max_batch, OBSERVATION)
-        self.observations: NDArray[np.float64] = np.ndarray((len(records), len(COLUMNS)), float, records)
+        if observations is None:
+            observations = np.zeros((1 if rule else MAX_BATCH, len(COLUMNS)))
+        self.observations = observations  # its length limits a batch
+        records: Records = np.ndarray(len(observations), OBSERVATION, observations)
         rule_code = RULES.index(rule) if rule else NONE
         self.state = new_state(
             scene.shared_arrays,
@@ -80,28 +82,41 @@ class Episode:
         return status
 
     def ended_tasks(self) -> Records:
-        """The counted tasks that ended since the last call, if the episode keeps a log."""
-        return _take_log(self.state)
+        """The counted tasks that ended since the log was last read, if the episode keeps one."""
+        return take_log(self.state)
+
+    def ended_costs(self) -> tuple[NDArray[np.int64], NDArray[np.float64], float]:
+        """Of `ended_tasks`, only the ids, the costs and their sum, in a fraction of the time."""
+        return _take_costs(self.state)
 
     def _ask_allocator(self) -> None:
         assert callable(self.allocator)
         inputs = _computing_tasks(self.state)
         count = inputs.shape[1]
-        answer = self.allocator(dict(zip(ALLOCATOR_INPUTS, inputs, strict=True)))
-        shares = np.asarray(answer)
+        shares = user_code.call("allocator", self.allocator, dict(zip(ALLOCATOR_INPUTS, inputs, strict=True)))
         is_sound = shares.shape == (count,) and shares.dtype.kind in "biuf"
         if not (is_sound and shares.min() >= 0 and shares.sum() <= 1 + 1e-6):
             raise InputError(
-                f"allocator {getattr(self.allocator, '__name__', self.allocator)} returned {answer!r} for "
+                f"allocator {user_code.name_of(self.allocator)} returned {shares.tolist()!r} for "
                 f"{count} tasks: it must give each a share, none negative and at most 1 in all"
             )
         _set_shares(self.state, shares.astype(float) / max(1.0, shares.sum()))
 
 
 @kernel
-def _take_log(state: State) -> Records:
+def take_log(state: State) -> Records:
     count, state.log_count = state.log_count, 0
-    return state.log[:count].copy()
+    return state.log[:count]  # valid until the episode next advances
+
+
+@kernel
+def _take_costs(state: State) -> tuple[Any, Any, float]:
+    ended = take_log(state)
+    ids, costs, total = np.empty(len(ended), np.int64), np.empty(len(ended)), 0.0
+    for place, task in enumerate(ended):
+        ids[place], costs[place] = task.id, task.cost
+        total += task.cost
+    return ids, costs, total
 
 
 @kernel
@@ -121,7 +136,9 @@ def _computing_tasks(state: State) -> Any:
     inputs = np.empty((len(ALLOCATOR_INPUTS), len(indices)))
     for place, index in enumerate(indices):
         task = state.tasks[index]
-        for row, value in enumerate((task.left / 1e9, task.left / site.cpu_hz, task.due_s - now_s, slack_s(task, now_s))):
+        for row, value in enumerate(
+            (task.left / 1e9, task.left / site.cpu_hz, task.due_s - now_s, slack_s(task, now_s))
+        ):
             inputs[row, place] = value
     return inputs
 

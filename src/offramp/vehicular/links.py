@@ -1,5 +1,7 @@
 """The radio links of offloaded tasks, renewed at each slot's start."""
 
+import math
+
 from offramp.compiled import kernel
 from offramp.vehicular.allocators import choose_shares
 from offramp.vehicular.radio import covers, distance_m2, downlink_bps, link_gain, path_gain, rate_bps
@@ -7,16 +9,22 @@ from offramp.vehicular.records import DOWNLOAD, LEFT_RANGE, NONE, SRPT, UPLOAD
 from offramp.vehicular.roadside import USE_MEMORY_S, end_offloaded
 from offramp.vehicular.state import State
 
+INTERFERENCE_MEMORY_S = 0.2
+
 
 @kernel
 def update_links(state: State) -> None:
     """Lose the tasks whose vehicles have left (C7), and renew the uploads' gains."""
     model, sites, tasks, vehicles = state.model[0], state.sites, state.tasks, state.vehicles
     remembered = 1 / (1 + model.slot_s / USE_MEMORY_S)
+    renewed = model.slot_s / (model.slot_s + INTERFERENCE_MEMORY_S)
     for site_index in range(len(sites)):
         site = sites[site_index]
         site.uplink_use *= remembered
         site.cpu_use *= remembered
+        # Averaged as amplitudes, so that one loud slot counts for less.
+        usual = math.sqrt(site.usual_interference_w)
+        site.usual_interference_w = (usual + renewed * (math.sqrt(site.interference_w) - usual)) ** 2
         previous, index = NONE, site.first_task
         while index != NONE:
             task = tasks[index]

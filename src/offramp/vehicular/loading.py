@@ -2,13 +2,13 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-
 
 from offramp.errors import InputError
 from offramp.readers.toml import read_toml
@@ -17,12 +17,16 @@ from offramp.vehicular.scenario import FILE_KEYS, FORMAT_VERSION, Scenario
 BUILT_IN = "highway"
 
 
-def load_scenario(source: Any = BUILT_IN, changes: Mapping[str, Any] | None = None) -> Scenario:
+def load_scenario(
+    source: Any = BUILT_IN, changes: Mapping[str, Any] | None = None, varied: Mapping[str, Any] | None = None
+) -> Scenario:
     """`source` is "highway", a TOML file, a trace (file or data frame), a mapping or a `Scenario`."""
     place, keys = _keys_of(source)
-    changed = _with_files(_dotted(changes or {}), Path(), "--set")
-    places = dict.fromkeys(keys, place) | dict.fromkeys(changed, "--set")
-    keys |= changed
+    places = dict.fromkeys(keys, place)
+    for flag, given in (("--set", changes), ("--vary", varied)):
+        changed = _with_files(_dotted(given or {}), Path(), flag)
+        places |= dict.fromkeys(changed, flag)
+        keys |= changed
     if isinstance(keys.get("format"), int) and keys["format"] > FORMAT_VERSION:
         raise InputError(f"{place}: format {keys['format']} needs a newer Offramp")
     nested: dict[str, Any] = {}
@@ -51,6 +55,13 @@ def parse_value(text: str) -> Any:
         return text.strip()
 
 
+def parse_values(text: str) -> list[Any]:
+    """Values separated by commas; those inside brackets or quotes do not separate."""
+    return [
+        parse_value(part) for part in re.findall(r"""(?:\[.*?\]|".*?"|'.*?'|[^,])+""", text) if part.strip()
+    ]
+
+
 def _keys_of(source: Any) -> tuple[str, dict[str, Any]]:
     if isinstance(source, Scenario):
         return "the scenario", source.given()
@@ -71,7 +82,9 @@ def _keys_of(source: Any) -> tuple[str, dict[str, Any]]:
 def _dotted(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in keys.items():
-        flat |= _dotted(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+        flat |= (
+            _dotted(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+        )
     return flat
 
 

@@ -1,4 +1,8 @@
-"""What each action is expected to cost the task itself, and to add to the whole system's cost."""
+"""What each action is expected to cost the task itself, and to add to the whole system's cost.
+
+The tasks present at an RSU enter exactly, as in processor sharing or shortest-first service. Those yet to
+come enter through the RSU's recent use. The constants were fitted once, for all allocators together.
+"""
 
 from offramp.compiled import kernel
 from offramp.vehicular.accounts import task_cost
@@ -7,70 +11,97 @@ from offramp.vehicular.onboard import local_run
 from offramp.vehicular.records import COMPUTE, EQUAL, NONE, RSU, SRPT, UPLOAD, Record
 from offramp.vehicular.state import State
 
+# Seconds, for each second of work on a resource that is always in use.
+LATER_WAIT, LATER_HARM, INTERFERENCE_HARM = 0.15, 1.15, 0.55
+# A second of harm is passed on down the queue, and makes others likelier to miss a deadline.
+HARM_AS_DELAY, HARM_AS_LOSS = 1.5, 0.35
+# How far the real time may lie from its estimate, as shares of its two parts.
+ALONE_SPREAD, WAIT_SPREAD = 0.5, 1.25
+
 
 @kernel
 def estimate_costs(state: State, task: Record, seen: Record) -> None:
+    """Fill in `seen`'s backlogs, and its cost and marginal cost of each action."""
     model, vehicle = state.model[0], state.vehicles[task.vehicle]
-    P = model.tune
-    waited_s = state.now_s - task.time_s
-    # P2's closed form gives what SQP would find.
-    allocator = EQUAL if state.allocator == EQUAL else SRPT
-    start_s = state.now_s + seen.local_wait_s
-    run_s, energy_j, is_lost = local_run(model, allocator, vehicle, task, start_s, state.scratch)
-    delay_s = task.deadline_s if is_lost else waited_s + seen.local_wait_s + run_s
-    seen.local_cost = task_cost(model, delay_s, energy_j, is_lost)
-    blocked_s2 = run_s * (seen.local_wait_s + run_s / 2)
-    seen.local_marginal = seen.local_cost + model.delay_weight * P[0] * model.rate_hz * blocked_s2
-
+    seen.local_cost = _local_cost(state, task, seen.local_wait_s)
     seen.rsu_cost = seen.cloud_cost = task_cost(model, task.deadline_s, 0.0, 1.0)
     seen.rsu_marginal = seen.cloud_marginal = seen.rsu_cost
     if task.site == NONE:
         return
 
-    site, tasks = state.sites[task.site], state.tasks
+    site = state.sites[task.site]
     upload_s, compute_s = task.size_bits / (1e6 * seen.uplink_mbps), task.cycles / site.cpu_hz
-    is_srpt = state.allocator == SRPT
-    own_up = own_cpu = others_up = others_cpu = 0.0
+    upload_wait_s, upload_harm_s, cpu_wait_s, cpu_harm_s = _meet_present(
+        state, site, seen, upload_s, compute_s
+    )
+    # Later arrivals slow this task, and it slows them, the more so the busier the resource has been.
+    upload_wait_s += LATER_WAIT * upload_s * site.uplink_use
+    cpu_wait_s += LATER_WAIT * compute_s * site.cpu_use
+    jammed = site.usual_interference_w / (site.usual_interference_w + model.noise_w)
+    upload_harm_s += upload_s * (LATER_HARM * site.uplink_use + INTERFERENCE_HARM * jammed)
+    cpu_harm_s += LATER_HARM * compute_s * site.cpu_use
+    harm_price = HARM_AS_DELAY * model.delay_weight + HARM_AS_LOSS * model.loss_weight / task.deadline_s
+
+    radio_s, energy_j = upload_s + task.expected_download_s, vehicle.tx_power_w * upload_s
+    seen.rsu_cost = _own_cost(model, task, seen, radio_s + compute_s, upload_wait_s + cpu_wait_s, energy_j)
+    seen.rsu_marginal = seen.rsu_cost + harm_price * (upload_harm_s + cpu_harm_s)
+    seen.cloud_cost = _own_cost(model, task, seen, radio_s + cloud_s(model, task), upload_wait_s, energy_j)
+    seen.cloud_marginal = seen.cloud_cost + harm_price * upload_harm_s
+
+
+@kernel
+def _local_cost(state: State, task: Record, wait_s: float) -> float:
+    """Exact: nothing that comes later changes it."""
+    model, start_s = state.model[0], state.now_s + wait_s
+    allocator = EQUAL if state.allocator == EQUAL else SRPT  # P2's closed form gives what SQP would
+    vehicle = state.vehicles[task.vehicle]
+    run_s, energy_j, is_lost = local_run(model, allocator, vehicle, task, start_s, state.scratch)
+    return task_cost(model, task.deadline_s if is_lost else start_s + run_s - task.time_s, energy_j, is_lost)
+
+
+@kernel
+def _meet_present(
+    state: State, site: Record, seen: Record, upload_s: float, compute_s: float
+) -> tuple[float, float, float, float]:
+    """How long a new task waits for those present, and they for it: on the uplink, then on the CPU."""
+    tasks, is_srpt = state.tasks, state.allocator == SRPT
+    upload_wait_s = upload_harm_s = cpu_wait_s = cpu_harm_s = 0.0
     index = site.first_task
     while index != NONE:
         other = tasks[index]
         index = other.next
-        if other.stage == UPLOAD:
-            left_s = other.left / other.rate
-            seen.rsu_upload_backlog_s += left_s
-            mine, theirs = _hold_up_s(is_srpt, upload_s, left_s)
-            own_up += mine
-            others_up += theirs
-        if other.stage <= COMPUTE and other.action == RSU:
-            left_s = (other.left if other.stage == COMPUTE else other.cycles) / site.cpu_hz
-            seen.rsu_cpu_backlog_s += left_s
-            mine, theirs = _hold_up_s(is_srpt, compute_s, left_s)
-            own_cpu += mine
-            others_cpu += theirs
-    k = 1 + 8 * is_srpt
-    up_total = upload_s * (1 + P[k] * site.uplink_use) + own_up
-    cpu_total = compute_s * (1 + P[k] * site.cpu_use) + own_cpu * P[k + 1]
-    up_ext = P[k + 2] * others_up + P[k + 3] * upload_s * site.uplink_use
-    cpu_ext = P[k + 4] * others_cpu + P[k + 5] * compute_s * site.cpu_use
-    price = model.delay_weight + P[k + 6] * model.loss_weight / task.deadline_s
-    limit_s = min(seen.deadline_s, seen.time_in_range_s + model.slot_s / 2)
-    energy_j = vehicle.tx_power_w * min(upload_s, limit_s)
-    total_s = up_total + task.expected_download_s
-    seen.rsu_cost = _own(model, task, waited_s, total_s + cpu_total, limit_s, energy_j, P[k + 7])
-    seen.rsu_marginal = seen.rsu_cost + price * (up_ext + cpu_ext)
-    seen.cloud_cost = _own(model, task, waited_s, total_s + cloud_s(model, task), limit_s, energy_j, P[k + 7])
-    seen.cloud_marginal = seen.cloud_cost + price * up_ext
+        if other.stage > COMPUTE:
+            continue
+        its_upload_s = other.left / other.rate if other.stage == UPLOAD else 0.0
+        its_cycles = other.left if other.stage == COMPUTE else other.cycles * (other.action == RSU)
+        its_compute_s = its_cycles / site.cpu_hz
+        if is_srpt and state.now_s + its_upload_s + its_compute_s + other.expected_download_s > other.due_s:
+            continue  # passed over
+        seen.rsu_upload_backlog_s += its_upload_s
+        seen.rsu_cpu_backlog_s += its_compute_s
+        wait_s, harm_s = _hold_up_s(is_srpt, upload_s, its_upload_s)
+        upload_wait_s, upload_harm_s = upload_wait_s + wait_s, upload_harm_s + harm_s
+        wait_s, harm_s = _hold_up_s(is_srpt, compute_s, its_compute_s)
+        cpu_wait_s, cpu_harm_s = cpu_wait_s + wait_s, cpu_harm_s + harm_s
+    return upload_wait_s, upload_harm_s, cpu_wait_s, cpu_harm_s
 
 
 @kernel
 def _hold_up_s(is_srpt: bool, own_s: float, other_s: float) -> tuple[float, float]:
+    """Sharing holds up both by the shorter's work; shortest-first holds up only the longer."""
     if not is_srpt:
         return min(own_s, other_s), min(own_s, other_s)
     return (other_s, 0.0) if other_s <= own_s else (0.0, own_s)
 
 
 @kernel
-def _own(model: Record, task: Record, waited_s: float, total_s: float, limit_s: float, energy_j: float, spread: float) -> float:
-    risk = min(1.0, max(0.0, 0.5 + (total_s - limit_s) / (2 * spread * total_s)))
-    delay_s = risk * task.deadline_s + (1 - risk) * (waited_s + min(total_s, limit_s))
-    return task_cost(model, delay_s, energy_j, risk)
+def _own_cost(
+    model: Record, task: Record, seen: Record, alone_s: float, wait_s: float, energy_j: float
+) -> float:
+    """The time is uniform around its estimate; past the deadline or the range's end, the task is lost."""
+    limit_s = min(seen.deadline_s, seen.time_in_range_s + model.slot_s / 2)
+    total_s, spread_s = alone_s + wait_s, ALONE_SPREAD * alone_s + WAIT_SPREAD * wait_s
+    risk = min(1.0, max(0.0, 0.5 + (total_s - limit_s) / (2 * spread_s)))
+    in_time_s = task.deadline_s - seen.deadline_s + min(total_s, limit_s)
+    spent_j = energy_j * min(1.0, max(0.0, limit_s) / alone_s)
+    return task_cost(model, risk * task.deadline_s + (1 - risk) * in_time_s, spent_j, risk)

@@ -21,6 +21,7 @@ def observe(state: State, task: Record, seen: Record) -> None:
 
     seen.task, seen.vehicle, seen.site, seen.time_s = task.id, task.vehicle, task.site, state.now_s
     seen.distance_m = math.sqrt(horizontal_m2)
+    task.proximity = seen.distance_m / site.range_m  # eq. 45
     seen.in_range = task.site != NONE
     seen.local_time_s = task.cycles / vehicle.cpu_hz
     seen.cpu_ghz = vehicle.cpu_hz / 1e9
@@ -39,7 +40,7 @@ def observe(state: State, task: Record, seen: Record) -> None:
     seen.rsu_uploads = seen.rsu_upload_backlog_s = seen.rsu_computing = seen.rsu_cpu_backlog_s = 0.0
     if task.site != NONE:
         seen.time_in_range_s = time_in_range_s(site, vehicle)
-        seen.uplink_mbps = rate_bps(model, task.signal_w, site.interference_w) / 1e6
+        seen.uplink_mbps = rate_bps(model, task.signal_w, site.usual_interference_w) / 1e6
         seen.rsu_uploads, seen.rsu_computing = site.in_stage[UPLOAD], site.in_stage[COMPUTE]
         seen.rsu_uplink_use, seen.rsu_cpu_use = site.uplink_use, site.cpu_use
     estimate_costs(state, task, seen)

@@ -2,10 +2,14 @@
 
 import math
 
+import numpy as np
+
 from offramp.compiled import kernel
-from offramp.vehicular.records import NONE, Record, Records
+from offramp.vehicular.records import GAIN_BITS, GAIN_STEPS, NONE, Record, Records
 
 MAX_TIME_IN_RANGE_S = 60.0
+_REST_BITS = 52 - GAIN_BITS
+_FARTHEST_M2 = 2.0 ** (GAIN_STEPS - 1)
 _NEPERS_PER_DB = math.log(10) / 10
 _EDGE_M = 1e-9  # the range's end is included, whatever interpolation rounds to
 
@@ -39,6 +43,23 @@ def nearest_site(sites: Records, vehicle: Record) -> tuple[int, int]:
 
 
 @kernel
+def choose_channels(x_m: Records, y_m: Records, channels: Records, count: int) -> None:
+    """In order, each site with no channel yet (NONE) takes the one whose nearest site is farthest away."""
+    nearest_m2 = np.empty(count)
+    for site in range(len(channels)):
+        if channels[site] == NONE:
+            nearest_m2.fill(math.inf)
+            for other, channel in enumerate(channels):
+                if channel != NONE:
+                    apart_m2 = (x_m[other] - x_m[site]) ** 2 + (y_m[other] - y_m[site]) ** 2
+                    nearest_m2[channel] = min(nearest_m2[channel], apart_m2)
+            channels[site] = 0
+            for channel in range(count):
+                if nearest_m2[channel] > nearest_m2[channels[site]]:
+                    channels[site] = channel
+
+
+@kernel
 def time_in_range_s(site: Record, vehicle: Record) -> float:
     """Until a vehicle in range leaves it, if it keeps its velocity."""
     if vehicle.speed_mps == 0:
@@ -51,7 +72,18 @@ def time_in_range_s(site: Record, vehicle: Record) -> float:
 
 @kernel
 def path_gain(model: Record, horizontal_m2: float) -> float:
-    return model.gain_at_1_m * max(1.0, horizontal_m2 + model.mast_m2) ** model.gain_exponent
+    """A power of the distance, to 1e-9.
+
+    Interference needs it for every upload and co-channel RSU, and `pow` took most of a city's run. So the
+    float's leading bits index two tables, and the binomial series covers the rest.
+    """
+    slant_m2 = min(max(1.0, horizontal_m2 + model.mast_m2), _FARTHEST_M2)
+    leading = np.float64(slant_m2).view(np.int64) >> _REST_BITS
+    rest = slant_m2 / np.int64(leading << _REST_BITS).view(np.float64) - 1
+    terms = model.gain_series
+    series = 1 + rest * (terms[0] + rest * (terms[1] + rest * (terms[2] + rest * terms[3])))
+    octave, step = (leading >> GAIN_BITS) & (GAIN_STEPS - 1), leading & (GAIN_STEPS - 1)
+    return model.gain_by_octave[octave] * model.gain_by_step[step] * series
 
 
 @kernel
@@ -81,3 +113,13 @@ def downlink_bps(model: Record, sites: Records, by_channel: Records, serving: in
             others_gain += path_gain(model, distance_m2(other, vehicle))
     gain = link_gain(model, distance_m2(site, vehicle), vehicle)
     return rate_bps(model, model.rsu_power_w * gain, model.rsu_power_w * others_gain)
+
+
+def gain_tables(gain_at_1_m: float, exponent: float) -> dict[str, Records]:
+    """What `path_gain` needs to give gain_at_1_m × (distance²)^exponent."""
+    steps = np.arange(GAIN_STEPS)
+    return {
+        "gain_by_octave": gain_at_1_m * 2.0 ** (exponent * ((steps - 1023) % GAIN_STEPS)),  # 1023 is the bias
+        "gain_by_step": (1 + steps / GAIN_STEPS) ** exponent,
+        "gain_series": np.cumprod((exponent - np.arange(4)) / np.arange(1, 5)),
+    }

@@ -28,11 +28,13 @@ def _record(*, floats: str, integers: str = "", **others: Any) -> np.dtype:
 
 
 _RANGE = ("f8", 2)
+GAIN_BITS = 7
+GAIN_STEPS = 2**GAIN_BITS
 
 # The scenario in SI units. Slot k starts at origin_s + k × slot_s.
 MODEL = _record(
-    floats="""origin_s slot_s fraction speed_limit_mps jam_vehicles zone_m kappa cheapest_hz max_energy_j rate_hz
-    result_ratio bandwidth_hz noise_w rsu_power_w mast_m2 gain_at_1_m gain_exponent shadowing_db decorrelation_m
+    floats="""origin_s slot_s fraction speed_limit_mps jam_vehicles zone_m kappa cheapest_hz max_energy_j
+    rate_hz result_ratio bandwidth_hz noise_w rsu_power_w mast_m2 shadowing_db decorrelation_m
     cloud_hz backhaul_bps cloud_latency_s delay_weight energy_weight loss_weight""",
     integers="vehicles zones has_trace has_task_file cloud_offered",
     cpu_hz=_RANGE,
@@ -40,7 +42,9 @@ MODEL = _record(
     size_bits=_RANGE,
     cycles_per_bit=_RANGE,
     deadline_s=_RANGE,
-    tune=("f8", 32),
+    gain_by_octave=("f8", GAIN_STEPS),
+    gain_by_step=("f8", GAIN_STEPS),
+    gain_series=("f8", 4),
 )
 
 VEHICLE = _record(
@@ -52,8 +56,9 @@ VEHICLE = _record(
 )
 
 SITE = _record(
-    floats="x_m y_m range_m cpu_hz interference_w elapsed_s busy_s uplink_use cpu_use",
-    # Its channel's sites are `by_channel[channel_start:channel_stop]`; its tasks are a list, oldest first.
+    floats="""x_m y_m range_m cpu_hz interference_w usual_interference_w elapsed_s busy_s uplink_use cpu_use
+    cost""",
+    # Its channel's sites are `by_channel[channel_start:channel_stop]`; its tasks are listed oldest first.
     integers="channel_start channel_stop first_task last_task is_sending needs_shares batch tasks",
     in_stage=("i8", 4),
 )
@@ -63,7 +68,7 @@ FILE_TASK = _record(floats="time_s size_bits cycles deadline_s", integers="id ve
 TASK = _record(
     # `left` is bits, cycles or seconds, by stage, and `rate` is that per second with the whole resource.
     floats="""left rate share due_s signal_w energy_j expected_download_s size_bits cycles time_s deadline_s
-    x_m y_m end_s delay_s cost""",
+    x_m y_m proximity end_s delay_s cost""",
     integers="next stage vehicle site nearest_site action outcome id is_counted ticket",
     stage_s=("f8", 4),
 )
@@ -82,7 +87,7 @@ EXTENDED_FEATURES = (
     *("size_mb", "gigacycles", "deadline_s", "local_wait_s", "time_in_range_s", "uplink_mbps"),
     *("rsu_uploads", "rsu_upload_backlog_s", "rsu_computing", "rsu_cpu_backlog_s"),
     *("rsu_uplink_use", "rsu_cpu_use", "local_cost", "rsu_cost", "cloud_cost"),
-    *("local_marginal", "rsu_marginal", "cloud_marginal"),
+    *("rsu_marginal", "cloud_marginal"),
 )
 LABELS = ("task", "vehicle", "site")  # whole numbers
 COLUMNS = (*EXTENDED_FEATURES, "time_s", *LABELS)

@@ -130,7 +130,9 @@ def _enter_next_stage(state: State, site: Record, task: Record) -> None:
     site.needs_shares |= task.stage == COMPUTE
     if task.stage != UPLOAD:
         task.stage, task.left = DOWNLOAD, task.size_bits * model.result_ratio
-        task.rate = downlink_bps(model, state.sites, state.by_channel, task.site, state.vehicles[task.vehicle])
+        task.rate = downlink_bps(
+            model, state.sites, state.by_channel, task.site, state.vehicles[task.vehicle]
+        )
     elif task.action == CLOUD:
         task.stage, task.left, task.rate = IN_CLOUD, cloud_s(model, task), 1.0
     else:

@@ -24,9 +24,9 @@ def decide_by_rule(state: State, task: Record, seen: Record) -> int:
         action = vehicle.greedy_action
         vehicle.greedy_action = RSU if seen.rsu_cost < seen.local_cost else LOCAL
         return action
-    if state.model[0].cloud_offered and seen.cloud_marginal < min(seen.local_marginal, seen.rsu_marginal):
+    if state.model[0].cloud_offered and seen.cloud_marginal < min(seen.local_cost, seen.rsu_marginal):
         return CLOUD
-    return RSU if seen.rsu_marginal < seen.local_marginal else LOCAL
+    return RSU if seen.rsu_marginal < seen.local_cost else LOCAL
 
 
 @kernel

@@ -105,13 +105,27 @@ class Scene:
     def busy_and_vehicle_s(self) -> tuple[float, float]:
         if self.traffic is None:
             return self.duration_s, self.duration_s * len(self.vehicle_names)
-        busy_s, vehicle_s = busy_and_vehicle_s(self.traffic.trace, self.start_s, self.start_s + self.duration_s)
+        busy_s, vehicle_s = busy_and_vehicle_s(
+            self.traffic.trace, self.start_s, self.start_s + self.duration_s
+        )
         return busy_s, vehicle_s * self.scenario.traffic.fraction
 
     @property
     def expected_tasks(self) -> float:
         """For one seed."""
         return len(self.file_tasks) or self.busy_and_vehicle_s[1] * self.scenario.tasks.rate_hz
+
+    @cached_property
+    def usual_task(self) -> tuple[float, float]:
+        """The mean bits and cycles."""
+        if len(self.file_tasks):
+            return float(self.file_tasks["size_bits"].mean()), float(self.file_tasks["cycles"].mean())
+        size_bits = float(self.model["size_bits"].mean())
+        return size_bits, size_bits * float(self.model["cycles_per_bit"].mean())
+
+    @cached_property
+    def usual_deadline_s(self) -> float:
+        return float((self.file_tasks if len(self.file_tasks) else self.model)["deadline_s"].mean())
 
     @cached_property
     def digest(self) -> str:
@@ -125,6 +139,10 @@ class Scene:
         return [value for value in self.scenario.given().values() if isinstance(value, Path)]
 
     def with_sites(self, site_table: pl.DataFrame) -> "Scene":
+        if (
+            site_table.is_empty()
+        ):  # the engine needs a site to measure distances from, so one that none reaches
+            site_table = pl.DataFrame({"site": [""], "x_m": 0.0, "y_m": -1e9})
         return dataclasses.replace(self, site_table=site_table)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -178,9 +196,9 @@ def _default_duration_s(scenario: Scenario, traffic: Traffic | None, tasks: pl.D
     longest_s = scenario.tasks.deadline_s[1]
     if traffic.trace.duration_s - longest_s <= start_s:
         raise InputError(
-            f"{name_of(scenario.traffic.trace)}: lasts {traffic.trace.duration_s:g} s, which leaves no time for "
-            f"tasks between traffic.start_s = {start_s:g} and the longest deadline, {longest_s:g} s, before "
-            "its end; times count from the trace's first timestamp, and duration_s overrides this"
+            f"{name_of(scenario.traffic.trace)}: lasts {traffic.trace.duration_s:g} s, which leaves no time "
+            f"for tasks after traffic.start_s = {start_s:g} and the longest deadline of {longest_s:g} s. "
+            "Times count from the trace's first timestamp; duration_s sets how long tasks arrive"
         )
     return traffic.trace.duration_s - longest_s - start_s
 
@@ -209,8 +227,8 @@ def _check_size(scene: Scene) -> None:
     busy_s, vehicle_s = scene.busy_and_vehicle_s
     if scene.expected_tasks == 0:
         raise InputError(
-            f"{name_of(scenario.traffic.trace)}: no vehicle is on the road in the {scene.duration_s:g} s from "
-            f"traffic.start_s = {scene.start_s:g}; times count from the trace's first timestamp"
+            f"{name_of(scenario.traffic.trace)}: no vehicle is on the road in the {scene.duration_s:g} s "
+            f"from traffic.start_s = {scene.start_s:g}; times count from the trace's first timestamp"
         )
     held_s = min(busy_s, scenario.tasks.deadline_s[1]) + scenario.slot_s
     at_once = 0 if len(scene.file_tasks) else scene.expected_tasks * held_s / busy_s
@@ -222,4 +240,6 @@ def _check_size(scene: Scene) -> None:
         (vehicle_s / scenario.slot_s, MAX_VEHICLE_SLOTS, "vehicle-slots", "lower duration_s or raise slot_s"),
     ):
         if amount > limit:
-            raise InputError(f"the scenario has {amount:,.0f} {what}, past the limit of {limit:,.0f}: {remedy}")
+            raise InputError(
+                f"the scenario has {amount:,.0f} {what}, past the limit of {limit:,.0f}: {remedy}"
+            )

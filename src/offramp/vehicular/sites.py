@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from offramp.errors import InputError
 from offramp.readers.trace import Trace
+from offramp.vehicular.radio import choose_channels
 from offramp.vehicular.records import SITE, Records
 from offramp.vehicular.scenario import MAX_SITES, Scenario
 
@@ -34,7 +35,9 @@ def busy_and_vehicle_s(trace: Trace, from_s: float = 0.0, to_s: float = np.inf) 
     return float(reached_s[-1] - starts_s[0] - idle_s), float((ends_s - starts_s).sum())
 
 
-def sample_positions(trace: Trace, count: int, from_s: float = 0.0, to_s: float = np.inf) -> NDArray[np.float64]:
+def sample_positions(
+    trace: Trace, count: int, from_s: float = 0.0, to_s: float = np.inf
+) -> NDArray[np.float64]:
     """[count, (time_s, x_m, y_m)], even in vehicle-time, however irregularly the trace was sampled."""
     stretch_s = np.append(np.diff(np.clip(trace.time_s, from_s, to_s)), 0.0)
     stretch_s[trace.leg_start[1:] - 1] = 0
@@ -45,14 +48,18 @@ def sample_positions(trace: Trace, count: int, from_s: float = 0.0, to_s: float 
     row = np.searchsorted(driven_s, wanted_s, side="right")
     time_s = np.minimum(trace.time_s[row + 1], to_s) - (driven_s[row] - wanted_s)
     along = (time_s - trace.time_s[row]) / (trace.time_s[row + 1] - trace.time_s[row])
-    return np.column_stack([time_s, *(m[row] + along * (m[row + 1] - m[row]) for m in (trace.x_m, trace.y_m))])
+    return np.column_stack(
+        [time_s, *(m[row] + along * (m[row + 1] - m[row]) for m in (trace.x_m, trace.y_m))]
+    )
 
 
 def default_sites(trace: Trace, count: int | None) -> pl.DataFrame:
     """The k-means centres of the traffic. Placing them for coverage instead overloads a few."""
     positions_m = sample_positions(trace, POSITIONS_PER_FIT)[:, 1:]
     busy_s, vehicle_s = busy_and_vehicle_s(trace)
-    centres_m = k_means(positions_m, count or int(np.clip(round(vehicle_s / busy_s / VEHICLES_PER_RSU), 1, MAX_SITES)))
+    centres_m = k_means(
+        positions_m, count or int(np.clip(round(vehicle_s / busy_s / VEHICLES_PER_RSU), 1, MAX_SITES))
+    )
     if count and len(centres_m) < count:
         raise InputError(f"rsu.count = {count}: the trace has only {len(centres_m)} distinct positions")
     return site_table(centres_m)
@@ -70,7 +77,9 @@ def k_means(points_m: NDArray[np.float64], count: int) -> NDArray[np.float64]:
         nearest_m2 = np.minimum(nearest_m2, (x_m - x_m[starts[-1]]) ** 2 + (y_m - y_m[starts[-1]]) ** 2)
         if not nearest_m2.any():
             break
-        starts.append(int(np.searchsorted(np.cumsum(nearest_m2), rng.random() * nearest_m2.sum(), side="right")))
+        starts.append(
+            int(np.searchsorted(np.cumsum(nearest_m2), rng.random() * nearest_m2.sum(), side="right"))
+        )
     centred_m = np.column_stack([x_m, y_m])
     centres_m = kmeans(centred_m, centred_m[starts], thresh=1e-2)[0] + origin_m
     return centres_m[np.lexsort(centres_m.T[::-1])]
@@ -89,21 +98,17 @@ def site_records(table: pl.DataFrame, scenario: Scenario) -> tuple[Records, NDAr
     sites["range_m"] = column("range_m", scenario.rsu.range_m)
     sites["cpu_hz"] = column("cpu_ghz", scenario.rsu.cpu_ghz) * 1e9
     sites["first_task"] = sites["last_task"] = -1
-    channels = choose_channels(sites["x_m"], sites["y_m"], column("channel", -1), scenario.radio.channels)
+    channels, count = given_channels(table, scenario)
+    choose_channels(sites["x_m"].copy(), sites["y_m"].copy(), channels, count)
     by_channel = np.argsort(channels, kind="stable")
     sites["channel_start"] = np.searchsorted(channels[by_channel], channels, side="left")
     sites["channel_stop"] = np.searchsorted(channels[by_channel], channels, side="right")
     return sites, by_channel
 
 
-def choose_channels(
-    x_m: NDArray[np.float64], y_m: NDArray[np.float64], given: NDArray[np.float64], count: int
-) -> NDArray[np.int64]:
-    """In order, each site with no `given` channel (-1) takes the one whose nearest site is farthest away."""
-    channels = np.full(len(given), -1)
-    labels, channels[given >= 0] = np.unique(given[given >= 0], return_inverse=True)
-    for site in np.flatnonzero(given < 0):
-        nearest_m = np.full(max(count, len(labels)) + 1, np.inf)  # the last gathers the sites without one
-        np.minimum.at(nearest_m, channels, np.hypot(x_m - x_m[site], y_m - y_m[site]))
-        channels[site] = np.argmax(nearest_m[:-1])
-    return channels
+def given_channels(table: pl.DataFrame, scenario: Scenario) -> tuple[NDArray[np.int64], int]:
+    """A table's channel labels as numbers from 0, or -1 where it gives none; and how many channels exist."""
+    if "channel" not in table.columns:
+        return np.full(len(table), -1), scenario.radio.channels
+    channels = table["channel"].rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    return channels, max(scenario.radio.channels, int(channels.max()) + 1)

@@ -90,6 +90,12 @@ SCRATCH_ROWS = 7
 
 
 @kernel
+def blank_state() -> State:
+    """All zeros."""
+    return structref.new(STATE)  # type: ignore[call-arg]
+
+
+@kernel
 def take_task(state: State) -> int:
     """The index of a spare task. Memory follows the tasks in the system, not those of the whole run."""
     if state.first_spare == NONE:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from offramp.vehicular.radio import gain_tables
 from offramp.vehicular.records import MODEL, Records
 from offramp.vehicular.scenario import PATH_LOSSES, Scenario
 
@@ -15,8 +16,15 @@ def watts(dbm: float) -> float:
 
 
 def model_record(scenario: Scenario, vehicle_count: int) -> Records:
-    traffic, rsu, radio, tasks, cost = scenario.traffic, scenario.rsu, scenario.radio, scenario.tasks, scenario.cost
+    traffic, rsu, radio, tasks, cost = (
+        scenario.traffic,
+        scenario.rsu,
+        scenario.radio,
+        scenario.tasks,
+        scenario.cost,
+    )
     loss = PATH_LOSSES[radio.path_loss]
+    loss_at_1_m_db = loss.at_1_m + loss.per_carrier_decade * math.log10(radio.carrier_ghz)
     energy_price = cost.energy * scenario.vehicle.kappa
     values = {
         "origin_s": traffic.start_s,
@@ -43,8 +51,7 @@ def model_record(scenario: Scenario, vehicle_count: int) -> Records:
         "noise_w": watts(radio.noise_dbm),
         "rsu_power_w": watts(rsu.tx_power_dbm),
         "mast_m2": (rsu.height_m - VEHICLE_ANTENNA_M) ** 2,
-        "gain_at_1_m": 10 ** (-(loss.at_1_m + loss.per_carrier_decade * math.log10(radio.carrier_ghz)) / 10),
-        "gain_exponent": -loss.per_decade / 20,  # of the distance squared
+        **gain_tables(10 ** (-loss_at_1_m_db / 10), -loss.per_decade / 20),
         "shadowing_db": loss.shadowing_db if radio.shadowing_db is None else radio.shadowing_db,
         "decorrelation_m": loss.decorrelation_m,
         "cloud_offered": scenario.cloud.offered,
@@ -54,7 +61,6 @@ def model_record(scenario: Scenario, vehicle_count: int) -> Records:
         "delay_weight": cost.delay,
         "energy_weight": cost.energy,
         "loss_weight": cost.loss,
-        "tune": [0.3, .5,.7,1,1,1,1,0.,.5, .5,.7,1,1,1,1,0.,.5]+[0]*15,
     }
     model = np.zeros(1, MODEL)
     for name, value in values.items():

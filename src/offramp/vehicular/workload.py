@@ -48,7 +48,13 @@ def _release_from_file(state: State) -> None:
 
 @kernel
 def _arrive(
-    state: State, task_id: int, vehicle: int, time_s: float, size_bits: float, cycles: float, deadline_s: float
+    state: State,
+    task_id: int,
+    vehicle: int,
+    time_s: float,
+    size_bits: float,
+    cycles: float,
+    deadline_s: float,
 ) -> None:
     index = take_task(state)
     task, owner = state.tasks[index], state.vehicles[vehicle]

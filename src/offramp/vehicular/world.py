@@ -4,20 +4,19 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.experimental import structref
 
 from offramp.compiled import kernel
 from offramp.vehicular.draws import WORKLOAD, exponential, seeded_streams
 from offramp.vehicular.mobility import draw_fleet, move, next_appearance_s
 from offramp.vehicular.records import NONE, TASK, Records
-from offramp.vehicular.state import SCRATCH_ROWS, STATE, State
+from offramp.vehicular.state import SCRATCH_ROWS, State, blank_state
 from offramp.vehicular.workload import release_tasks
 
 
 @kernel
 def new_state(shared: Any, own: Any, window: Any, seed: int, allocator: int, rule: int, wants: Any) -> State:
     """A state that stands at the end of the slot before the window's first."""
-    state = structref.new(STATE)  # zeroed
+    state = blank_state()
     state.model, state.by_channel, state.legs, state.rows, state.file_tasks = shared
     state.vehicles, state.sites, state.observations, state.totals = own
     first_slot, state.end_slot, state.first_counted_s = window

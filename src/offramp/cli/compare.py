@@ -1,0 +1,37 @@
+from offramp.cli import options
+from offramp.errors import InputError
+
+
+def compare(
+    scenario: options.Scenario = "highway",
+    *,
+    policies: options.Policies = None,
+    seeds: options.Seeds = 10,
+    train_seeds: options.TrainSeeds = 3,
+    episodes: options.Episodes = None,
+    set: options.Set = None,
+    save_tasks: bool = False,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Compare offloading policies on the same tasks: cost, delay, energy and loss, with 95 % intervals.
+
+    Parameters
+    ----------
+    save_tasks
+        Also write every task's fate to tasks.csv in --out.
+    """
+    from offramp.studies.compare import compare
+
+    if save_tasks and out is None:
+        raise InputError("--save-tasks needs --out, the folder to write tasks.csv in")
+    options.present(
+        lambda: compare(
+            scenario, policies, seeds=seeds, train_seeds=train_seeds, episodes=episodes,
+            set=options.changed_keys(set), save_tasks=save_tasks, jobs=jobs, cluster=cluster,
+        ),
+        as_json=as_json, out=out, overwrite=overwrite,
+    )  # fmt: skip

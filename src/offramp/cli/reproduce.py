@@ -1,0 +1,30 @@
+from offramp.cli import options
+
+
+def reproduce(
+    paper: str,
+    *,
+    quick: bool = False,
+    jobs: options.Jobs = None,
+    cluster: options.Cluster = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Regenerate a paper's figures, into --out, and test its claims. A stopped run resumes.
+
+    Parameters
+    ----------
+    paper
+        sq-ddto or apso-sac.
+    quick
+        The same figures from far less work.
+    """
+    from offramp.studies.reproduce import reproduce
+
+    options.present(
+        lambda: reproduce(paper, quick=quick, jobs=jobs, cluster=cluster),
+        as_json=as_json,
+        out=out,
+        overwrite=overwrite,
+    )

@@ -1,0 +1,41 @@
+import json
+from pathlib import Path
+
+from offramp.cli import options
+
+
+def train(
+    policy: str,
+    scenario: options.Scenario = "highway",
+    *,
+    out: Path,
+    episodes: options.Episodes = None,
+    seed: int = 0,
+    set: options.Set = None,
+    learning_rate: float | None = None,
+    discount: float | None = None,
+    overwrite: options.Overwrite = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train a learned policy on a scenario, or the swarm controller on random factories.
+
+    Parameters
+    ----------
+    policy
+        sq-ddto, dqn, ddqn, ddpg or marginal-rl, with an optional @ALLOCATOR; or apso-sac.
+    out
+        The model file to write (safetensors).
+    seed
+        Fixes the first weights and the training episodes.
+    learning_rate
+        Default: 0.001.
+    discount
+        Default: the paper's 0.9.
+    """
+    from offramp.studies.train import train
+
+    training = train(
+        policy, scenario, episodes=episodes, seed=seed, set=options.changed_keys(set),
+        learning_rate=learning_rate, discount=discount, out=out, overwrite=overwrite,
+    )  # fmt: skip
+    print(json.dumps(training.to_json()) if as_json else training)

@@ -1,0 +1,131 @@
+"""Every policy on every scene and seed, trained first where needed."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offramp.errors import InputError
+from offramp.learning.model import Model
+from offramp.studies.runner import Failure, Job, run_jobs
+from offramp.studies.runs import Pool, bound_job, simulation_job, training_job, unpacked
+from offramp.vehicular.episode import Allocator
+from offramp.vehicular.evaluation import FIGURES, Arrays
+from offramp.vehicular.policies import Policy
+from offramp.vehicular.scene import Scene
+from offramp.vehicular.training import settings_for
+from offramp.vehicular.user_code import name_of
+
+MAX_RUNS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Run:
+    policy: str
+    train_seed: int | None
+    seed: int
+    arrays: Arrays
+
+
+@dataclass
+class Point:
+    """One scene, its policies with their trained models, and what their runs gave."""
+
+    scene: Scene
+    policies: list[Policy]
+    label: str = ""
+    results: list[Run] = field(default_factory=list)
+    bounds: list[float] = field(default_factory=list)  # per task, for each seed that has tasks
+    failures: list[Failure] = field(default_factory=list)
+
+    def allocator_of(self, policy: Policy) -> Allocator:
+        return policy.allocator or self.scene.scenario.allocator
+
+    def allocator_name(self, policy: Policy) -> str:
+        allocator = self.allocator_of(policy)
+        return allocator if isinstance(allocator, str) else name_of(allocator)
+
+    @cached_property
+    def runs(self) -> pl.DataFrame:
+        """A row for each policy, training run and seed. A seed without tasks has no means, and no row."""
+        keys = [(run.policy, run.train_seed, run.seed) for run in self.results]
+        figures = np.array([run.arrays["figures"] for run in self.results]).reshape(-1, len(FIGURES))
+        runs = pl.DataFrame(
+            keys, {"policy": pl.String, "train_seed": pl.Int64, "seed": pl.Int64}, orient="row"
+        )
+        runs = runs.hstack(pl.DataFrame(figures, list(FIGURES), orient="row"))
+        return runs.filter(pl.col("tasks") > 0).cast({"tasks": pl.Int64})
+
+
+def check_counts(**counts: Any) -> None:
+    """None stands for a default."""
+    for name, count in counts.items():
+        is_whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
+        if count is not None and not (is_whole and 1 <= count <= MAX_RUNS):
+            raise InputError(
+                f"--{name.replace('_', '-')} {count}: must be a whole number from 1 to {MAX_RUNS:,}"
+            )
+
+
+def train_missing(points: Sequence[Point], train_seeds: int, episodes: int | None, pool: Pool) -> None:
+    """Replace each learned policy's name by its models, which are kept for the next run."""
+    wanted = []
+    for point in points:
+        for place, policy in enumerate(point.policies):
+            if name := policy.to_learn:
+                scenes, allocator = [point.scene], point.allocator_of(policy)
+                settings = settings_for(name, scenes, episodes=episodes)
+                jobs = [training_job(name, scenes, allocator, settings, seed) for seed in range(train_seeds)]
+                wanted.append((point, place, jobs))
+    outcomes = iter(run([(point, job) for point, _, jobs in wanted for job in jobs], pool, "Training"))
+    for point, place, jobs in wanted:
+        models = [Model.from_bytes(outcome) for _ in jobs if (outcome := next(outcomes))]
+        point.policies[place] = dataclasses.replace(point.policies[place], deciders=tuple(models))
+
+
+def evaluate(
+    points: Sequence[Point], seeds: int, pool: Pool, *, is_stored: bool, keeps_tasks: bool = False
+) -> None:
+    """Fill in each point's results and bounds."""
+    total = seeds * sum(len(policy.deciders) for point in points for policy in point.policies)
+    if total > MAX_RUNS:
+        raise InputError(f"that is {total:,} runs, past the limit of {MAX_RUNS:,}: use fewer seeds or values")
+    wanted: list[tuple[Point, Job, tuple[str, int | None, int] | None]] = []
+    for point in points:
+        for policy in point.policies:
+            for number, decider in enumerate(policy.deciders):
+                train_seed = number if isinstance(decider, Model) else None
+                for seed in range(seeds):
+                    job = simulation_job(
+                        policy.label, point.scene, decider, point.allocator_of(policy), seed,
+                        is_stored=is_stored, keeps_tasks=keeps_tasks,
+                    )  # fmt: skip
+                    wanted.append((point, job, (policy.label, train_seed, seed)))
+        wanted += [(point, bound_job(point.scene, seed, is_stored=is_stored), None) for seed in range(seeds)]
+    outcomes = run([(point, job) for point, job, _ in wanted], pool, "Simulating")
+    for (point, _, names), outcome in zip(wanted, outcomes, strict=True):
+        if outcome and names:
+            point.results.append(Run(*names, unpacked(outcome)))
+        elif outcome:
+            cost, tasks = unpacked(outcome)["cost_and_tasks"].tolist()
+            point.bounds += [cost / tasks] if tasks else []
+
+
+def run(jobs: Sequence[tuple[Point, Job]], pool: Pool, description: str) -> list[bytes | None]:
+    """Each job's result, or None, with the failure noted at its point."""
+    labelled = [dataclasses.replace(job, label=f"{point.label}{job.label}") for point, job in jobs]
+    outcomes = run_jobs(labelled, workers=pool.jobs, cluster=pool.cluster, description=description)
+    for (point, _), outcome in zip(jobs, outcomes, strict=True):
+        if isinstance(outcome, Failure):
+            point.failures.append(outcome)
+    return [outcome if isinstance(outcome, bytes) else None for outcome in outcomes]
+
+
+def raise_first_failure(points: Sequence[Point]) -> None:
+    for point in points:
+        for failure in point.failures:
+            raise failure.exception

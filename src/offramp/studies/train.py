@@ -1,0 +1,99 @@
+"""Train one model: an offloading policy, or the swarm controller."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from offramp.errors import InputError
+from offramp.learning.model import Model
+from offramp.progress import progress_bar
+from offramp.storage import check_out_file
+from offramp.studies.grid import check_counts
+from offramp.vehicular.learned import LEARNED
+from offramp.vehicular.loading import BUILT_IN, load_scenario
+from offramp.vehicular.policies import parse_policy
+from offramp.vehicular.scene import build_scene
+from offramp.vehicular.training import settings_for, train_policy
+
+CONTROLLER = "apso-sac"
+
+
+@dataclass(frozen=True, repr=False)
+class Training:
+    """`compare` takes it as a policy."""
+
+    model: Model
+
+    def save(self, path: str | Path, *, overwrite: bool = False) -> None:
+        check_out_file(Path(path), overwrite=overwrite)
+        self.model.save(path)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"updates": self.model.updates, "seconds": self.model.seconds}
+
+    def __repr__(self) -> str:
+        return f"Trained for {self.model.updates:,} updates in {self.model.seconds:.1f} s."
+
+
+def train(
+    policy: Any,
+    scenario: Any = BUILT_IN,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    set: Mapping[str, Any] | None = None,
+    learning_rate: float | None = None,
+    discount: float | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+) -> Training:
+    """Train `policy`, a learned policy's name or "apso-sac", and write it to `out` if that is given.
+
+    An episode is 500 updates. The default is the papers' budget: 500 episodes, or 2,000 for "apso-sac".
+    """
+    check_counts(episodes=episodes)
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed {seed}: must be from 0 to {2**32 - 1:,}")
+    if out is not None:
+        check_out_file(Path(out), overwrite=overwrite)
+    if policy != CONTROLLER:
+        model = _offloading_policy(
+            policy, scenario, set, seed, episodes=episodes, learning_rate=learning_rate, discount=discount
+        )
+    elif (
+        set
+        or learning_rate is not None
+        or discount is not None
+        or not (isinstance(scenario, str) and scenario == BUILT_IN)
+    ):
+        raise InputError(
+            f"{CONTROLLER} trains on random factories, as Table I says: give only --episodes and --seed"
+        )
+    else:
+        model = _controller(episodes, seed)
+    training = Training(model)
+    if out is not None:
+        training.save(out, overwrite=overwrite)
+    return training
+
+
+def _offloading_policy(
+    given: Any, scenario: Any, changes: Mapping[str, Any] | None, seed: int, **settings: Any
+) -> Model:
+    policy = parse_policy(given)
+    if not (name := policy.to_learn):
+        raise InputError(f"{policy.label} cannot be trained; these can: {', '.join([*LEARNED, CONTROLLER])}")
+    scenes = [build_scene(load_scenario(scenario, changes))]
+    chosen = settings_for(name, scenes, **settings)
+    with progress_bar(f"Training {name}", chosen.episodes) as advance:
+        return train_policy(
+            name, scenes, policy.allocator or scenes[0].scenario.allocator, chosen, seed, advance
+        )
+
+
+def _controller(episodes: int | None, seed: int) -> Model:
+    from offramp.assignment.swarm.training import PAPER_EPISODES, train_controller
+
+    with progress_bar(f"Training {CONTROLLER}", episodes or PAPER_EPISODES) as advance:
+        return train_controller(episodes=episodes or PAPER_EPISODES, seed=seed, on_progress=advance)

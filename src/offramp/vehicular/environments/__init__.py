@@ -1,0 +1,1 @@
+"""The engine behind the standard reinforcement-learning interfaces."""
