@@ -166,3 +166,9 @@ def test_bologna(shared_data):
 def test_public_samples_agree_as_xml_and_csv(shared_data, name):
     xml, csv = (read_trace(shared_data / f"sumo/samples/{name}.{form}") for form in ("xml", "csv"))
     assert (xml.digest, xml.skipped) == (csv.digest, csv.skipped)
+
+
+def test_sumos_csv_after_a_trip_through_a_spreadsheet(run_sumo, truth, saved):
+    header, rows = run_sumo("fcd.csv", "--fcd-output.geo").read_text().split("\n", 1)
+    rows = re.sub(r"(?<=\d)\.(?=\d)", ",", rows).rstrip()
+    assert figures(read_trace(saved(f"{header.title().replace('_', ' ')}\n{rows}"))) == truth

@@ -1,6 +1,7 @@
 """A .sumocfg as a trace."""
 
 import shutil
+import socket
 
 import pytest
 
@@ -52,3 +53,11 @@ def test_sumos_complaint_is_passed_on(setup):
     setup.with_name("town.rou.xml").unlink()
     with pytest.raises(InputError, match=r"SUMO failed.*town\.rou\.xml"):
         read_trace(setup)
+
+
+def test_output_to_a_socket_is_refused(setup):
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        loop = f'<inductionLoop id="x" lane="ab_0" pos="9" file="127.0.0.1:{ours.getsockname()[1]}"/>'
+        setup.with_name("late.xml").write_text(f"<additional>{loop}</additional>")
+        with pytest.raises(InputError, match="would have SUMO send output"):
+            read_trace(setup)

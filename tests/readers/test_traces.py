@@ -177,3 +177,8 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(saved, tmp_path, monkeypa
 def test_a_date_beside_a_bare_number_is_not_passed_over(saved):
     with pytest.raises(InputError, match=r"row 3.*its day's start"):
         read_trace(saved("date,time,id,lat,lon\n2024-01-01,86398,a,1,1\n2024-01-02,3,a,1,1\n"))
+
+
+def test_empty_steps_before_the_first_vehicle_do_not_count(saved):
+    trace = read_trace(saved("time;id;x;y\n0.00;;;\n1.00;a;500;0\n2.00;a;510;0\n3.00;;;\n"))
+    assert (trace.first_time, trace.duration_s) == ("1 s", 1)

@@ -82,7 +82,7 @@ def _ends_in_mid_row(chunk: str, separator: str, width: int) -> bool:
         return False
     before, last = (line.split(separator) for line in ("\n" + chunk).rsplit("\n", 2)[-2:])
     decimals = [len(cells[-1].partition(".")[2]) for cells in (before, last)]
-    return len(last) < width or decimals[1] < decimals[0]
+    return len(last) < width or (decimals[1] < decimals[0] and any(last[-2:]))
 
 
 def _plain_block(chunk: str, separator: str, positions: list[int], first_row: int) -> pl.DataFrame:

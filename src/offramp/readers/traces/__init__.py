@@ -10,6 +10,7 @@ from offramp.readers.trace import Coordinates, Trace
 from offramp.readers.traces import cache
 from offramp.readers.traces.network import with_network
 from offramp.readers.traces.sumo_run import SumoConfiguration
+from offramp.readers.traces.xml import is_xml
 
 
 def read_trace(
@@ -41,6 +42,6 @@ def _parse(source: Source, coordinates: Coordinates | None) -> Trace:
     from offramp.readers.traces.legs import build_trace
     from offramp.readers.traces.tabular import read_tabular
 
-    if isinstance(source, Path) and re.match(rb"[\s\0\xef\xbb\xbf\xfe\xff]*<", first_bytes(source, 1000)):
+    if isinstance(source, Path) and is_xml(source):
         return build_trace(read_fcd(source), coordinates)
     return build_trace(read_tabular(source), coordinates)

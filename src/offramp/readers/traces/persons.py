@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offramp.errors import InputError
-from offramp.readers.tables.sumo import sumo_attributes
+from offramp.readers.tables.sumo import sumo_attributes, tidy
 from offramp.readers.traces.points import NOT_VEHICLES, Points
 
 MARKS = ("tag", "lane", "edge", "type")
@@ -19,7 +19,7 @@ class Persons:
     """A vehicle is on a lane and a person on an edge, except in a mesoscopic run, which has no lanes."""
 
     def __init__(self, headers: Sequence[str]) -> None:
-        ids = [header.removeprefix("timestep_") for header in headers if header.endswith("_id")]
+        ids = [header.removeprefix("timestep_") for header in tidy(headers) if header.endswith("_id")]
         self._own_columns = len(ids) > 1 and "vehicle_id" in ids  # xml2csv.py
         self._person_first = bool(ids) and "vehicle_id" not in ids
         self._tagged = "tag" in sumo_attributes(headers)

@@ -38,6 +38,7 @@ class Points:
         self.x.append(x.to_numpy())
         self.y.append(y.to_numpy())
         if speed is not None:
+            speed = speed.str.replace(",", ".", literal=True) if speed.dtype == pl.String else speed
             speed = speed.cast(pl.Float64, strict=False).drop_nulls().drop_nans()
             self._speed_sum += float(speed.sum())
             self._speed_count += len(speed)

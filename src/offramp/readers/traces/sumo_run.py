@@ -17,7 +17,7 @@ from offramp.errors import InputError, import_extra
 from offramp.readers import limits
 from offramp.readers.source import BLOCK_BYTES, Stream, first_bytes
 from offramp.readers.trace import Trace
-from offramp.readers.traces.xml import elements
+from offramp.readers.traces.xml import elements, is_xml
 
 # What these sections set is where results go and who may connect, not how traffic moves.
 DROPPED_SECTIONS = {"configuration", "output", "report", "traci_server", "gui_only"}
@@ -104,7 +104,7 @@ class SumoConfiguration:
         return [path.resolve() for path in paths if os.path.isfile(path)]  # noqa: PTH113  (never raises)
 
     def _included_by(self, path: Path) -> list[Path]:
-        if not re.search(r"(?i)\.xml(\.gz)?$", path.name) or not _names_files(path):
+        if not is_xml(path) or not _names_files(path):
             return []
         files = []
         for name, attributes in elements(path):

@@ -60,8 +60,9 @@ def read_tabular(source: Source) -> Points:
         try:
             for cells in table.cells():
                 last_times += cells["time_s"].rle().struct.field("value").tail(2).to_list()
-                if sumo:  # less its empty steps
-                    cells = cells.filter(pl.any_horizontal(pl.col("vehicle", east, north).is_not_null()))
+                empty_step = pl.all_horizontal(pl.col("vehicle", east, north).is_null())
+                cells = cells.filter(~empty_step)
+                if sumo:
                     persons.add(cells)
                 _add(points, table, cells, east, north)
         except CutOffError:
@@ -104,6 +105,8 @@ def _with_dates(table: Table, block: pl.DataFrame) -> pl.Series:
 
 
 def _add(points: Points, table: Table, cells: pl.DataFrame, east: str, north: str) -> None:
+    if cells.is_empty():
+        return
     if not points.names and cells["time_s"].head(1).cast(pl.String).str.contains(_NUMBER).any():
         match = table.matches["time_s"]
         table.matches["time_s"] = replace(match, column=replace(match.column, kind="number"))

@@ -1,15 +1,21 @@
 """XML, streamed, with entities refused."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from xml.parsers import expat
 
 from offramp.errors import InputError
 from offramp.readers import limits
-from offramp.readers.source import BLOCK_BYTES, CutOffError, Stream
+from offramp.readers.source import BLOCK_BYTES, CutOffError, Stream, first_bytes
 
 FIRST_CHUNK_BYTES = 2**16
+
+
+def is_xml(path: Path) -> bool:
+    """Whether the file starts with "<", past any byte-order mark and spaces."""
+    return bool(re.match(rb"[\s\0\xef\xbb\xbf\xfe\xff]*<", first_bytes(path, 1000)))
 
 
 def new_parser(path: Path) -> expat.XMLParserType:
