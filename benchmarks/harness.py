@@ -112,7 +112,7 @@ def argument_parser() -> argparse.ArgumentParser:
 
 
 def print_table(benchmarks: Iterable[Benchmark], data: Path) -> None:
-    print(HEADER)
+    print(HEADER, flush=True)
     for benchmark in benchmarks:
         for row in benchmark(data):
             print(row, flush=True)
