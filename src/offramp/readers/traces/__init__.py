@@ -1,11 +1,10 @@
 """Vehicle traces: SUMO's output in every form, GPS tables and SUMO configurations."""
 
 import os
-import re
 from pathlib import Path
 
 from offramp.errors import InputError
-from offramp.readers.source import Source, existing_file, first_bytes
+from offramp.readers.source import Source, existing_file
 from offramp.readers.trace import Coordinates, Trace
 from offramp.readers.traces import cache
 from offramp.readers.traces.network import with_network
