@@ -96,7 +96,7 @@ def every_assignment(devices, servers, *, partial=False):
 
 
 def matrix_optimum(cost, need, capacity):
-    """For (servers, devices) costs, (servers, devices, resources) needs and (servers, resources) capacities."""
+    """For cost (servers, devices), need (servers, devices, resources), capacity (servers, resources)."""
     servers, devices = cost.shape
     hosts = np.indices((servers,) * devices).reshape(devices, -1).T
     loads = np.einsum("ads,sdr->asr", hosts[:, :, None] == np.arange(servers), need)

@@ -32,8 +32,8 @@ def matrices(seed, servers, devices, resources=1, whole=True, room=0.85):
     return tuple(map(np.floor, arrays)) if whole else arrays
 
 
-def steps(count, seed=0):
-    return Settings(math.inf, count, seed)
+def steps(count):
+    return Settings(math.inf, count)
 
 
 def cost_of(problem, outcome):
@@ -121,9 +121,10 @@ def test_auto_solves_a_transportation_problem_as_the_hungarian_method_does():
 @pytest.mark.parametrize(("resources", "whole", "gap"), [(1, True, 0.002), (2, False, 0.02)])
 def test_a_few_steps_come_near_the_bound_and_repeat_exactly(resources, whole, gap):
     problem = Problem.from_matrices(*matrices(1, 12, 240, resources, whole))
-    first, again, other = (auto(problem, steps(20, seed)) for seed in (3, 3, 4))
+    first, again = (auto(problem, steps(20)) for _ in range(2))
     assert first.bound <= cost_of(problem, first) < first.bound * (1 + gap)
-    assert first.assignment.tolist() == again.assignment.tolist() != other.assignment.tolist()
+    assert first.assignment.tolist() == again.assignment.tolist()
+    assert [cost for _, cost in first.history] == [cost for _, cost in again.history]
 
 
 @pytest.mark.parametrize("solver", [auto, exact, greedy, random_search])
@@ -177,3 +178,10 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch, solver):
     outcome = solver(problem, Settings(time_limit_s=60))
     assert outcome.interrupted
     assert not problem.overdrawn(problem.choice_of(outcome.assignment)).any()
+
+
+def test_a_server_without_a_limit_takes_the_overflow():
+    cost, need, capacity = matrices(2, 5, 60, room=0.4)
+    cost[0], capacity[0] = 45, math.inf
+    problem = Problem.from_matrices(cost, need, capacity)
+    assert cost_of(problem, auto(problem, steps(35))) == cost_of(problem, exact(problem, Settings(math.inf)))

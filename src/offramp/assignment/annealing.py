@@ -97,7 +97,7 @@ def _anneal(
         members[place[j]] = j
         count[home] += 1
     total, best_total = 0.0, np.inf
-    for sweep in range(2 * schedule.sweeps + 50):
+    for sweep in range(schedule.sweeps + schedule.sweeps // 4 + 15):  # a little longer if nothing was valid
         if stop[0] or (sweep >= schedule.sweeps and best_total < np.inf):
             break
         temperature, broken = _adapt(servers, prices, schedule, sweep / schedule.sweeps)

@@ -14,6 +14,7 @@ from offramp.assignment.solver import Outcome, Settings
 
 TINY_PAIRS = 200  # HiGHS mostly proves these sooner than the compiled search would load
 TINY_NODES = 300
+PRICING_SHARE = 0.4  # of the time, at most
 THREADS = 2
 
 
@@ -37,7 +38,7 @@ def _search(incumbent: Incumbent, settings: Settings) -> Outcome:
 
     problem, unit = in_whole_units(incumbent.problem)
     incumbent.problem = problem
-    relaxation = relax(problem, (incumbent.deadline - time.perf_counter()) / 2)
+    relaxation = relax(problem, PRICING_SHARE * (incumbent.deadline - time.perf_counter()))
     incumbent.prove(relaxation.bound)
     if incumbent.stop[0]:
         return incumbent.outcome(relaxation.prices / unit)

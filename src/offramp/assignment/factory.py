@@ -60,7 +60,8 @@ class Factory:
     @property
     def axes(self) -> tuple[str, str]:
         """The columns that hold positions."""
-        planar = "x_m" in self.devices.columns and "x_m" in self.servers.columns
+        tables = self.devices.columns, self.servers.columns
+        planar = all("x_m" in names for names in tables) or not any("lat" in names for names in tables)
         return ("x_m", "y_m") if planar else ("lat", "lon")
 
     @property

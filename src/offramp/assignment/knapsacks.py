@@ -9,7 +9,7 @@ from offramp.assignment.bounds import Relaxation
 from offramp.assignment.problem import Problem
 from offramp.compiled import kernel_with
 
-MAX_TYPICAL_UNITS = 300  # of a need; the knapsacks' tables grow with it
+MAX_UNITS = 500  # of a need; the knapsacks' tables grow with it
 MAX_STEPS = 1500
 MAX_CELLS = 2e9  # table cells that one bound may fill, about half a second
 
@@ -30,9 +30,7 @@ def in_whole_units(problem: Problem) -> tuple[Problem, float]:
 
 def has_knapsacks(problem: Problem) -> bool:
     return (
-        problem.resource_count == 1
-        and problem.typical_need[0] <= MAX_TYPICAL_UNITS
-        and bool(problem.has_whole_needs[0])
+        problem.resource_count == 1 and problem.need.max() <= MAX_UNITS and bool(problem.has_whole_needs[0])
     )
 
 

@@ -22,6 +22,7 @@ SHORTEST_DEGREE_OF_LATITUDE_M = 110_574
 Filter = Callable[[int, np.ndarray], np.ndarray]
 
 
+@np.errstate(over="ignore", invalid="ignore")  # refused at the end
 def build_problem(factory: Factory) -> Problem:
     """The problem whose valid assignments are those that keep all of the factory's rules."""
     devices, servers, resources = factory.devices, factory.servers, factory.resources

@@ -15,6 +15,7 @@ from offramp.compiled import kernel, kernel_with
 
 DROPPED = 1e-4  # a pair this much less likely than its device's best is given up
 MAX_SWEEPS = 200
+MAX_TABLE_CELLS = 2_000_000
 BRANCHES = 8
 MEMORY = 0.3  # the power of its weight that a pair keeps at the fork
 
@@ -29,10 +30,18 @@ def propagate(
     problem: Problem, prices: np.ndarray, dive: Dive, random: np.random.Generator, stop: np.ndarray
 ) -> Iterator[np.ndarray]:
     """Cheap choices, not all valid. `problem` holds reduced costs, and two pairs or more for each device."""
-    need, room = problem.need[:, 0].astype(np.int64), problem.capacity[:, 0]
-    room = np.minimum(room, np.bincount(problem.server, need, len(room))).astype(np.int64)
+    need, room = problem.need[:, 0], problem.capacity[:, 0]
+    # A server that can hold all its candidates needs no knapsack: each just saves the price of idle room.
+    ample = room >= np.bincount(problem.server, need, len(room))
+    cost = problem.cost - (ample * prices[:, 0])[problem.server] * need
+    need, room = (
+        np.where(ample[problem.server], 0, need).astype(np.int64),
+        np.where(ample, 0, room).astype(np.int64),
+    )
     first, candidates = problem.by_server
     most = np.diff(first).max()
+    if most * room.max() > MAX_TABLE_CELLS:
+        return
     scratch = np.empty((most + 2, room.max() + 1)), np.empty(most, np.int64), np.empty((most, 2))
     layout = problem.first_pair, problem.server, problem.device, need, first, candidates
     idle_weight = np.exp(-prices[:, 0] / dive.temperature)
@@ -43,7 +52,7 @@ def propagate(
         _propagate(*layout, *state, idle_weight, dive.haste, until, *scratch, stop)
         return list(state)
 
-    extra = problem.cost - problem.least_per_device(problem.cost)[problem.device]
+    extra = cost - problem.least_per_device(cost)[problem.device]
     weight = np.exp(-np.minimum(extra / dive.temperature, 100))
     # The first sweeps cost most and the last ones decide the fit, so fork when half the devices are decided.
     weight, *fork = descend(

@@ -25,6 +25,8 @@ class Ranges(NamedTuple):
 
 ANNEAL = Ranges(temperature=(0.01, 0.25), servers=(3, 11), devices_per_server=(10, 60))
 DIVE = Ranges(temperature=(0.15, 1.0), servers=(12, 200), devices_per_server=(8, 30))
+MEND = Ranges(temperature=(0.5, 2.0), servers=(10, 24), devices_per_server=(8, 20))
+MEND_FAILURES = 4
 DIVE_SHARE = 0.9
 MAX_DIVE_DEVICES = 1_600
 MAX_GUIDED_PAIRS = 300_000  # guiding takes a pass over all pairs
@@ -74,18 +76,50 @@ class Search:
 
     def _dive(self, choice: np.ndarray) -> None:
         """Every other dive is guided: it frees only the devices on which earlier dives disagreed."""
-        problem, random, waste = self._reduced, self._random, self._waste(choice)
+        problem, waste = self._reduced, self._waste(choice)
         scale = np.clip(self._hottest_dive, 0.05 * waste.mean(), waste.mean())
         temperature = self._draw(*DIVE.temperature) * scale
         servers = self._servers_around(choice, waste, int(self._draw(*DIVE.servers)), temperature)
         per_server, ranking = self._draw(*DIVE.devices_per_server), None
-        if guided := random.random() < 0.5 and len(problem.cost) <= MAX_GUIDED_PAIRS:
+        if guided := self._random.random() < 0.5 and len(problem.cost) <= MAX_GUIDED_PAIRS:
             prior = 0.05 * np.exp(-np.minimum(problem.cost / temperature, 50))
             ranking = -temperature * np.log(self._popularity + prior)
             per_server = min(per_server, self._draw(0.3, 0.8) * len(choice) / len(waste))
-        most = math.ceil(min(per_server * len(servers), MAX_DIVE_DEVICES))
+        draft = self._propagated(choice, servers, per_server, temperature, ranking)
+        if len(servers) > MEND.servers[1]:
+            draft = self._mended(draft, scale, waste.sum())
+        if not guided and self._waste(draft).sum() < waste.sum() + waste.mean() * len(servers):
+            near = np.isin(problem.server[choice], servers)
+            self._popularity[near[problem.device]] *= 0.95
+            self._popularity[draft[near]] += 0.05
+
+    def _mended(self, draft: np.ndarray, scale: float, waste_to_beat: float) -> np.ndarray:
+        """A wide dive tends to fill all but a few servers well. Narrow dives around those may save it."""
+        waste, failures = self._waste(draft), 0
+        while failures < MEND_FAILURES and not self._incumbent.should_stop():
+            if self._reduced.cost[draft].sum() >= waste_to_beat or waste.max() < 4 * waste.mean():
+                break
+            temperature = self._draw(*MEND.temperature) * scale
+            servers = self._servers_around(draft, waste**2, int(self._draw(*MEND.servers)), temperature)
+            trial = self._propagated(draft, servers, self._draw(*MEND.devices_per_server), temperature)
+            if (trial_waste := self._waste(trial)).sum() < waste.sum():
+                draft, waste = trial, trial_waste
+            else:
+                failures += 1
+        return draft
+
+    def _propagated(
+        self,
+        choice: np.ndarray,
+        servers: np.ndarray,
+        per_server: float,
+        temperature: float,
+        ranking: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Offer what helps in a dive's answers, and return the least wasteful, valid or not."""
+        most, random = math.ceil(min(per_server * len(servers), MAX_DIVE_DEVICES)), self._random
         part = cut_out(
-            problem,
+            self._reduced,
             choice,
             servers,
             random,
@@ -95,21 +129,22 @@ class Search:
             ranking=ranking,
         )
         if part is None:
-            return
+            return choice
         settings, prices = (
             Dive(temperature, self._draw(0.03, 0.1), self._draw(0.1, 0.7)),
             self._prices[servers],
         )
         answers = list(propagate(part.problem, prices, settings, random, self._incumbent.stop))
         self._take(choice, part, answers)
-        if answers and not guided:
-            wastes = [_waste(part.problem, prices, answer).sum() for answer in answers]
-            if min(wastes) < _waste(part.problem, prices, part.start).sum() + waste.mean() * len(servers):
-                self._popularity[part.pairs] *= 0.95
-                self._popularity[part.pairs[answers[np.argmin(wastes)]]] += 0.05
+        return part.applied(
+            choice,
+            min(answers, key=lambda answer: _waste(part.problem, prices, answer).sum(), default=part.start),
+        )
 
     def _take(self, choice: np.ndarray, part: Neighbourhood, answers: list[np.ndarray]) -> None:
         costed, best = replace(part.problem, cost=self._problem.cost[part.pairs]), part.start
+        if costed.overdrawn(best).any():
+            best = next((answer for answer in answers if not costed.overdrawn(answer).any()), best)
         for answer in answers:
             best = merged(costed, best, answer)
         if best is not part.start:
@@ -129,6 +164,7 @@ class Search:
 
 
 def _waste(reduced: Problem, prices: np.ndarray, choice: np.ndarray) -> np.ndarray:
-    """Each server's part of the gap to the bound. An overload counts like idle capacity."""
-    idle = np.where(prices > 0, np.abs(reduced.capacity - reduced.loads(choice)), 0)
+    """Each server's part of the gap to the bound. An overload counts like twice as much idle capacity."""
+    idle = np.where(prices > 0, reduced.capacity - reduced.loads(choice), 0)
+    idle = np.maximum(idle, -2 * idle)
     return np.bincount(reduced.server[choice], reduced.cost[choice], len(idle)) + (prices * idle).sum(axis=1)

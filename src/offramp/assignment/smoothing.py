@@ -12,7 +12,8 @@ from offramp.assignment.problem import Problem
 from offramp.compiled import kernel
 
 COOLING = 4.0
-STAGES = 14
+STAGES = 30
+TRUST_RADIUS = 16.0  # temperatures
 STEPS_PER_STAGE = 120
 SAMPLE_PAIRS = 100_000
 NEGLIGIBLE = 16.0  # temperatures above a device's best, where a pair's share is 1e-7
@@ -23,23 +24,21 @@ def smoothed_relaxation(problem: Problem, time_limit_s: float) -> Relaxation:
     _soft_choices(none, none, nothing[0], nothing, nothing, 1.0, nothing[0], nothing)  # compile off the clock
     deadline = time.perf_counter() + time_limit_s
     best = latest = Relaxation.at(problem, np.zeros_like(problem.capacity))
-    temperature = best.reduced_cost.mean() / COOLING or 1.0
-    for _ in range(STAGES):
-        near = latest.reduced_cost <= NEGLIGIBLE * temperature
-        for _ in range(4):
-            prices = _ascend(_sample(problem, near), latest.prices, temperature, deadline)
-            trial = Relaxation.at(problem, prices)
-            best = max(best, trial, key=lambda relaxation: relaxation.bound)
-            if best.bound == math.inf or time.perf_counter() > deadline:
-                return best
-            # Prices that favour pairs which were left out are not to be trusted: take those in and repeat.
-            if np.count_nonzero(~near & (trial.reduced_cost < temperature)) <= problem.device_count / 200:
-                break
-            near |= trial.reduced_cost <= NEGLIGIBLE * temperature
-        gain, latest = trial.bound - latest.bound, trial
-        if max(abs(gain), 1e-3 * temperature * problem.device_count) < 2e-6 * abs(best.bound):
+    temperature, repeats = -problem.least_per_device(-best.reduced_cost).mean() / COOLING or 1.0, 0
+    for stage in range(STAGES):
+        # Pairs far from a device's best are left out, so prices may move only so far as to keep them far.
+        near = latest.reduced_cost <= (NEGLIGIBLE * temperature if stage else math.inf)
+        radius = TRUST_RADIUS if stage else 1e6
+        prices, hemmed_in = _ascend(_sample(problem, near), latest.prices, temperature, radius, deadline)
+        before, latest = latest, Relaxation.at(problem, prices)
+        best = max(best, latest, key=lambda relaxation: relaxation.bound)
+        slack = max(abs(latest.bound - before.bound), 1e-3 * temperature * problem.device_count)
+        if best.bound == math.inf or slack < 2e-6 * abs(best.bound) or time.perf_counter() > deadline:
             break
-        temperature /= COOLING
+        if hemmed_in and repeats < 2 and latest.bound > before.bound:
+            repeats += 1
+        else:
+            temperature, repeats = temperature / COOLING, 0
     return best
 
 
@@ -62,8 +61,13 @@ def _sample(problem: Problem, near: np.ndarray) -> Problem:
     return replace(part, first_pair=np.unique(part.first_pair), capacity=capacity)
 
 
-def _ascend(problem: Problem, start: np.ndarray, temperature: float, deadline: float) -> np.ndarray:
-    """L-BFGS-B on prices, in units where a step of 1 changes a typical pair's cost by the temperature."""
+def _ascend(
+    problem: Problem, start: np.ndarray, temperature: float, radius: float, deadline: float
+) -> tuple[np.ndarray, bool]:
+    """L-BFGS-B on prices, in units where a step of 1 changes a typical pair's cost by the temperature.
+
+    Also says whether a price moved the whole `radius`.
+    """
     limited = np.isfinite(problem.capacity)
     capacity = np.where(limited, problem.capacity, 0)
     unit = temperature / problem.typical_need
@@ -80,12 +84,12 @@ def _ascend(problem: Problem, start: np.ndarray, temperature: float, deadline: f
             raise StopIteration
 
     steps = (start / unit).ravel()
-    bounds = Bounds(0, np.where(limited.ravel(), steps + 1e6, 0))
-    options = {"maxiter": STEPS_PER_STAGE, "ftol": 0, "gtol": 0.02}
+    bounds = Bounds(np.maximum(steps - radius, 0), np.where(limited.ravel(), steps + radius, 0))
+    options = {"maxiter": STEPS_PER_STAGE, "ftol": 0, "gtol": 1e-3}
     found = minimize(
         loss, steps, jac=True, method="L-BFGS-B", bounds=bounds, callback=stop_when_late, options=options
     )
-    return np.maximum(found.x, 0).reshape(start.shape) * unit
+    return np.maximum(found.x, 0).reshape(start.shape) * unit, np.abs(found.x - steps).max() > 0.99 * radius
 
 
 @kernel

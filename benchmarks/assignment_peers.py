@@ -1,0 +1,89 @@
+"""General solvers on an assignment problem, each in a process of its own, since HiGHS and OR-Tools clash."""
+
+import json
+import math
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from offramp.assignment.problem import Problem
+
+CORE_PAIRS = 4  # for each device, by reduced cost
+
+
+def run_peers(problem: Problem, names: list[str], seconds: float) -> dict[str, tuple[float, float]]:
+    """Run the named peers side by side. Gives each one's cost (inf for no answer) and proved bound."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "problem.npz"
+        np.savez(path, problem.first_pair, problem.server, problem.cost, problem.need, problem.capacity)
+        command = [sys.executable, "-m", __name__, str(path), str(seconds)]
+        runs = {name: subprocess.Popen([*command, name], stdout=subprocess.PIPE) for name in names}
+        return {name: tuple(json.loads(run.communicate()[0])) for name, run in runs.items()}
+
+
+def highs(problem: Problem, seconds: float) -> tuple[float, float]:
+    model = _run_highs(problem, seconds, integer=True)
+    info = model.getInfo()
+    return info.objective_function_value if model.getSolution().value_valid else math.inf, info.mip_dual_bound
+
+
+def highs_core(problem: Problem, seconds: float) -> tuple[float, float]:
+    """HiGHS on the linear relaxation's cheapest columns only."""
+    started = time.perf_counter()
+    relaxed = _run_highs(problem, seconds, integer=False).getSolution()
+    order = np.lexsort((-np.array(relaxed.col_value), np.round(relaxed.col_dual, 7), problem.device))
+    rank = np.arange(len(order)) - problem.first_pair[problem.device]
+    core = problem.restricted_to(np.sort(order[rank < CORE_PAIRS]))
+    return highs(core, max(seconds - (time.perf_counter() - started), 0))[0], -math.inf
+
+
+def cp_sat(problem: Problem, seconds: float) -> tuple[float, float]:
+    """For whole numbers and one resource, with two workers."""
+    from ortools.sat.python import cp_model
+
+    model, total = cp_model.CpModel(), cp_model.LinearExpr.weighted_sum
+    chosen = np.array([model.new_bool_var("") for _ in problem.cost])
+    for options in np.split(chosen, problem.first_pair[1:-1]):
+        model.add_exactly_one(options.tolist())
+    for server, (capacity,) in enumerate(problem.capacity):
+        here = problem.server == server
+        model.add(total(chosen[here].tolist(), problem.need[here, 0].astype(int).tolist()) <= int(capacity))
+    model.minimize(total(chosen.tolist(), problem.cost.astype(int).tolist()))
+    solver = cp_model.CpSolver()
+    solver.parameters.max_time_in_seconds, solver.parameters.num_workers = seconds, 2
+    found = solver.solve(model) in (cp_model.OPTIMAL, cp_model.FEASIBLE)
+    return solver.objective_value if found else math.inf, solver.best_objective_bound
+
+
+def _run_highs(problem: Problem, seconds: float, *, integer: bool):
+    """The textbook model, with HiGHS's defaults but for one thread and no gap at which to stop early."""
+    import highspy
+
+    model, (pairs, resources), ones = highspy.Highs(), problem.need.shape, np.ones(problem.device_count)
+    for option, value in {
+        "output_flag": False,
+        "threads": 1,
+        "time_limit": float(seconds),
+        "mip_rel_gap": 0.0,
+    }.items():
+        model.setOptionValue(option, value)
+    upper = np.r_[ones, problem.capacity.ravel()]
+    model.addRows(len(upper), np.r_[ones, np.full(problem.capacity.size, -math.inf)], upper, 0, [], [], [])
+    rows = np.c_[problem.device, len(ones) + problem.server[:, None] * resources + np.arange(resources)]
+    matrix = np.arange(pairs) * (resources + 1), rows.ravel(), np.c_[np.ones(pairs), problem.need].ravel()
+    model.addCols(pairs, problem.cost, np.zeros(pairs), np.ones(pairs), rows.size, *matrix)
+    if integer:
+        model.changeColsIntegrality(pairs, np.arange(pairs), np.ones(pairs, np.uint8))
+    model.run()
+    return model
+
+
+PEERS = {"HiGHS": highs, "HiGHS on a core": highs_core, "CP-SAT": cp_sat}
+
+if __name__ == "__main__":
+    _, file, limit_s, peer = sys.argv
+    print(json.dumps(PEERS[peer](Problem(*np.load(file).values()), float(limit_s))))
