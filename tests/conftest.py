@@ -1,6 +1,23 @@
+import contextlib
+import io
+import json
+import os
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
+
+from offramp.cli import main
+from offramp.storage import cache_folder
+
+# Each test has a store of its own, but all share compiled code.
+os.environ.setdefault("NUMBA_CACHE_DIR", str(cache_folder("compiled")))
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("OFFRAMP_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -9,3 +26,29 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+class Printed(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Runs `offramp` in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        with (
+            contextlib.redirect_stdout(io.StringIO()) as out,
+            contextlib.redirect_stderr(io.StringIO()) as err,
+        ):
+            status = main(list(map(str, arguments)))
+        return Printed(status, out.getvalue(), err.getvalue())
+
+    return run

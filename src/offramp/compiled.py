@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -17,7 +18,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _cache_for(folder: Path) -> str:
     # Numba misses edits to a callee in another file, so the key is all compiled sources of the folder.
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return str(cache_folder("compiled") / digest(s for s in sources if b"offramp.compiled" in s))
+    root = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder("compiled"))
+    return str(root / digest(source for source in sources if b"offramp.compiled" in source))
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:

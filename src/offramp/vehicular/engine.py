@@ -9,7 +9,7 @@ from offramp.vehicular.links import fix_rates, update_links
 from offramp.vehicular.observation import observe
 from offramp.vehicular.onboard import end_local_tasks, start_local
 from offramp.vehicular.records import LOCAL, NO_COVERAGE, NONE
-from offramp.vehicular.roadside import run_sites, start_upload
+from offramp.vehicular.roadside import USE_MEMORY_S, run_sites, start_upload
 from offramp.vehicular.rules import decide_by_rule
 from offramp.vehicular.state import State
 from offramp.vehicular.world import enter_slot, next_busy_slot
@@ -86,6 +86,8 @@ def _apply(state: State, action: int) -> None:
     task = state.tasks[index]
     task.action = action
     state.vehicles[task.vehicle].unfinished_tasks += 1
+    if task.site != NONE:
+        state.sites[task.site].arrivals_hz += 1 / USE_MEMORY_S
     if task.action == LOCAL:
         start_local(state, index)
     elif task.site == NONE:

@@ -22,6 +22,7 @@ def update_links(state: State) -> None:
         site = sites[site_index]
         site.uplink_use *= remembered
         site.cpu_use *= remembered
+        site.arrivals_hz *= remembered
         # Averaged as amplitudes, so that one loud slot counts for less.
         usual = math.sqrt(site.usual_interference_w)
         site.usual_interference_w = (usual + renewed * (math.sqrt(site.interference_w) - usual)) ** 2

@@ -42,8 +42,9 @@ def estimate_costs(state: State, task: Record, seen: Record) -> None:
     cpu_harm_s += LATER_HARM * compute_s * site.cpu_use
     harm_price = HARM_AS_DELAY * model.delay_weight + HARM_AS_LOSS * model.loss_weight / task.deadline_s
 
+    seen.rsu_upload_s, seen.rsu_wait_s = min(upload_s, task.deadline_s), upload_wait_s + cpu_wait_s
     radio_s, energy_j = upload_s + task.expected_download_s, vehicle.tx_power_w * upload_s
-    seen.rsu_cost = _own_cost(model, task, seen, radio_s + compute_s, upload_wait_s + cpu_wait_s, energy_j)
+    seen.rsu_cost = _own_cost(model, task, seen, radio_s + compute_s, seen.rsu_wait_s, energy_j)
     seen.rsu_marginal = seen.rsu_cost + harm_price * (upload_harm_s + cpu_harm_s)
     seen.cloud_cost = _own_cost(model, task, seen, radio_s + cloud_s(model, task), upload_wait_s, energy_j)
     seen.cloud_marginal = seen.cloud_cost + harm_price * upload_harm_s
@@ -75,14 +76,18 @@ def _meet_present(
         its_upload_s = other.left / other.rate if other.stage == UPLOAD else 0.0
         its_cycles = other.left if other.stage == COMPUTE else other.cycles * (other.action == RSU)
         its_compute_s = its_cycles / site.cpu_hz
-        if is_srpt and state.now_s + its_upload_s + its_compute_s + other.expected_download_s > other.due_s:
+        time_left_s = other.due_s - state.now_s
+        spare_s = time_left_s - its_upload_s - its_compute_s - other.expected_download_s
+        if is_srpt and spare_s < 0:
             continue  # passed over
-        seen.rsu_upload_backlog_s += its_upload_s
+        seen.rsu_upload_backlog_s += min(its_upload_s, max(0.0, time_left_s))
         seen.rsu_cpu_backlog_s += its_compute_s
         wait_s, harm_s = _hold_up_s(is_srpt, upload_s, its_upload_s)
         upload_wait_s, upload_harm_s = upload_wait_s + wait_s, upload_harm_s + harm_s
-        wait_s, harm_s = _hold_up_s(is_srpt, compute_s, its_compute_s)
-        cpu_wait_s, cpu_harm_s = cpu_wait_s + wait_s, cpu_harm_s + harm_s
+        wait_s, more_harm_s = _hold_up_s(is_srpt, compute_s, its_compute_s)
+        cpu_wait_s, cpu_harm_s = cpu_wait_s + wait_s, cpu_harm_s + more_harm_s
+        if spare_s > 0:
+            seen.rsu_squeeze += min(1.0, (harm_s + more_harm_s) / spare_s)
     return upload_wait_s, upload_harm_s, cpu_wait_s, cpu_harm_s
 
 

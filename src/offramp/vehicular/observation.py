@@ -38,9 +38,11 @@ def observe(state: State, task: Record, seen: Record) -> None:
     seen.local_wait_s = max(0.0, vehicle.free_at_s - state.now_s)
     seen.time_in_range_s = seen.uplink_mbps = seen.rsu_uplink_use = seen.rsu_cpu_use = 0.0
     seen.rsu_uploads = seen.rsu_upload_backlog_s = seen.rsu_computing = seen.rsu_cpu_backlog_s = 0.0
+    seen.rsu_arrivals_hz = seen.rsu_upload_s = seen.rsu_wait_s = seen.rsu_squeeze = 0.0
     if task.site != NONE:
         seen.time_in_range_s = time_in_range_s(site, vehicle)
         seen.uplink_mbps = rate_bps(model, task.signal_w, site.usual_interference_w) / 1e6
         seen.rsu_uploads, seen.rsu_computing = site.in_stage[UPLOAD], site.in_stage[COMPUTE]
         seen.rsu_uplink_use, seen.rsu_cpu_use = site.uplink_use, site.cpu_use
+        seen.rsu_arrivals_hz = site.arrivals_hz
     estimate_costs(state, task, seen)

@@ -57,7 +57,7 @@ VEHICLE = _record(
 
 SITE = _record(
     floats="""x_m y_m range_m cpu_hz interference_w usual_interference_w elapsed_s busy_s uplink_use cpu_use
-    cost""",
+    arrivals_hz cost""",
     # Its channel's sites are `by_channel[channel_start:channel_stop]`; its tasks are listed oldest first.
     integers="channel_start channel_stop first_task last_task is_sending needs_shares batch tasks",
     in_stage=("i8", 4),
@@ -86,8 +86,8 @@ EXTENDED_FEATURES = (
     *FEATURES,
     *("size_mb", "gigacycles", "deadline_s", "local_wait_s", "time_in_range_s", "uplink_mbps"),
     *("rsu_uploads", "rsu_upload_backlog_s", "rsu_computing", "rsu_cpu_backlog_s"),
-    *("rsu_uplink_use", "rsu_cpu_use", "local_cost", "rsu_cost", "cloud_cost"),
-    *("rsu_marginal", "cloud_marginal"),
+    *("rsu_uplink_use", "rsu_cpu_use", "rsu_arrivals_hz", "rsu_upload_s", "rsu_wait_s", "rsu_squeeze"),
+    *("local_cost", "rsu_cost", "cloud_cost", "rsu_marginal", "cloud_marginal"),
 )
 LABELS = ("task", "vehicle", "site")  # whole numbers
 COLUMNS = (*EXTENDED_FEATURES, "time_s", *LABELS)

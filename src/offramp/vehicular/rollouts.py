@@ -67,7 +67,7 @@ class Rollouts:
                 status = engine.advance(twin, actions)
                 while status != engine.OVER:
                     status = engine.advance(twin, NO_ACTIONS)
-                costs[tried, actions[tried]] = _site_costs(twin)[sites]
+                costs[tried, actions[tried]] = site_costs(twin)[sites]
         return costs
 
     def _advance(self, actions: NDArray[np.int64]) -> None:
@@ -117,7 +117,7 @@ def fork(state: State, rule: int, slots: int) -> State:
 
 
 @kernel
-def _site_costs(state: State) -> Any:
+def site_costs(state: State) -> Any:
     costs = np.empty(len(state.sites))
     for index in range(len(costs)):
         costs[index] = state.sites[index].cost

@@ -12,7 +12,8 @@ from typing import Any
 from offramp.compiled import kernel
 
 # The rows of the work array. The caller fills TIME and LOWER and reads SHARE.
-TIME, LOWER, SHARE, GRADIENT, CURVATURE, STEP, IS_FREE = range(7)
+WORK_ROWS = 7
+TIME, LOWER, SHARE, GRADIENT, CURVATURE, STEP, IS_FREE = range(WORK_ROWS)
 
 MAX_ITERATIONS = 100
 MAX_LINE_TRIALS = 40

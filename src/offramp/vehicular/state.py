@@ -18,6 +18,7 @@ from offramp.vehicular.records import (
     TOTALS,
     VEHICLE,
 )
+from offramp.vehicular.sqp import WORK_ROWS
 
 
 @structref.register
@@ -70,7 +71,7 @@ STATE = StateType(
         ("first_local", types.int64),
         ("offloaded_count", types.int64),
         ("sites", _array(SITE)),
-        ("scratch", _array(float, 2)),  # [SCRATCH_ROWS, as many as `tasks`], for P2
+        ("scratch", _array(float, 2)),  # [WORK_ROWS, as many as `tasks`], for P2
         # Where the slot stands.
         ("arrivals", _array(int)),  # those from `decided_count` to `arrival_count` wait for a decision
         ("arrival_count", types.int64),
@@ -86,7 +87,6 @@ STATE = StateType(
         ("log_count", types.int64),
     ]
 )
-SCRATCH_ROWS = 7
 
 
 @kernel
@@ -102,7 +102,7 @@ def take_task(state: State) -> int:
         used = len(state.tasks)
         state.tasks = doubled(state.tasks)
         state.arrivals = doubled(state.arrivals)
-        state.scratch = np.empty((SCRATCH_ROWS, len(state.tasks)))
+        state.scratch = np.empty((WORK_ROWS, len(state.tasks)))
         for index in range(used, len(state.tasks)):
             release_task(state, index)
     index = state.first_spare

@@ -9,7 +9,8 @@ from offramp.compiled import kernel
 from offramp.vehicular.draws import WORKLOAD, exponential, seeded_streams
 from offramp.vehicular.mobility import draw_fleet, move, next_appearance_s
 from offramp.vehicular.records import NONE, TASK, Records
-from offramp.vehicular.state import SCRATCH_ROWS, State, blank_state
+from offramp.vehicular.sqp import WORK_ROWS
+from offramp.vehicular.state import State, blank_state
 from offramp.vehicular.workload import release_tasks
 
 
@@ -28,7 +29,7 @@ def new_state(shared: Any, own: Any, window: Any, seed: int, allocator: int, rul
     state.present = np.empty(len(state.vehicles), np.int64)
     state.zone_counts = np.empty(state.model[0].zones, np.int64)
     state.tasks, state.log = np.empty(0, TASK), np.empty(0, TASK)
-    state.arrivals, state.scratch = np.empty(0, np.int64), np.empty((SCRATCH_ROWS, 0))
+    state.arrivals, state.scratch = np.empty(0, np.int64), np.empty((WORK_ROWS, 0))
     state.first_spare = state.first_local = NONE
     draw_fleet(state)
     return state

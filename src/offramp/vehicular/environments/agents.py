@@ -75,8 +75,8 @@ class VehicularAgentsEnv(AECEnv[str, Observation, int]):
         self._cumulative_rewards[self.agent_selection] = 0.0
         for agent in self._rewarded:
             self.rewards[agent] = 0.0
-        self._rewarded = [self._owners.pop(task) for task in info["task_ids"].tolist()]
-        for agent, cost in zip(self._rewarded, info["costs"].tolist(), strict=True):
+        self._rewarded = [self._owners.pop(task) for task in info["task_ids"]]
+        for agent, cost in zip(self._rewarded, info["costs"], strict=True):
             self.rewards[agent] -= cost
             self._cumulative_rewards[agent] -= cost
         if is_over:

@@ -53,7 +53,7 @@ class VehicularEnv(gymnasium.Env[Observation, Any]):
     ) -> tuple[Observation, dict[str, Any]]:
         super().reset(seed=seed)
         start_episode(self._start, seed, self.np_random)
-        return self._seen.astype(np.float32), self._info(np.zeros(0, np.int64), np.zeros(0))
+        return self._seen.astype(np.float32), self._info([], [])
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._waiting:
@@ -63,7 +63,8 @@ class VehicularEnv(gymnasium.Env[Observation, Any]):
             raise InputError(f"the action {action!r} is not in {self.action_space}")
         self._waiting = self._episode.advance(actions)
         task_ids, costs, total = self._episode.ended_costs()
-        return self._seen.astype(np.float32), -total, False, not self._waiting, self._info(task_ids, costs)
+        info = self._info(task_ids.tolist(), costs.tolist())  # vector wrappers cannot stack ragged arrays
+        return self._seen.astype(np.float32), -total, False, not self._waiting, info
 
     def _start(self, seed: int) -> int:
         given = self.decisions
@@ -78,6 +79,6 @@ class VehicularEnv(gymnasium.Env[Observation, Any]):
         self._waiting = self._episode.advance()
         return self._waiting
 
-    def _info(self, task_ids: NDArray[np.int64], costs: NDArray[np.float64]) -> dict[str, Any]:
+    def _info(self, task_ids: list[int], costs: list[float]) -> dict[str, Any]:
         row = self._row
         return {"task_ids": task_ids, "costs": costs, "task": int(row[TASK]), "vehicle": int(row[VEHICLE])}

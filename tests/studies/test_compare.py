@@ -1,0 +1,219 @@
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import offramp
+
+POLICIES = """
+import numpy as np
+def fine(tasks):
+    print("thinking")
+    return tasks["in_range"]
+def scalar(tasks): return 1
+def column(tasks): return tasks["in_range"][:, None]
+def seven(tasks): return tasks["in_range"] * 7
+def half(tasks): return tasks["in_range"] / 2
+def words(tasks): return ["edge"] * len(tasks["in_range"])
+def typo(tasks): return tasks["distance"]
+def greedy_shares(tasks): return tasks["alone_s"] * 0 + 2
+"""
+
+
+def test_json_holds_the_means_over_seeds_with_t_intervals(command):
+    Path("mine.py").write_text(POLICIES)
+    printed = command("compare", "--policies", "edge@equal,mine.py:fine", "--seeds", 4, "--json")
+    edge, mine = printed.json["policies"]
+    assert (edge["policy"], edge["allocator"], mine["policy"], mine["allocator"]) == (
+        "edge@equal",
+        "equal",
+        "mine.py:fine",
+        "sqp",
+    )
+    tasks = offramp.compare(policies=["edge@equal"], seeds=4, save_tasks=True).tasks
+    costs = tasks.group_by("seed").agg(pl.mean("cost"))["cost"].to_numpy()
+    interval = stats.t.interval(0.95, 3, costs.mean(), stats.sem(costs))
+    assert [edge["cost"][end] for end in ("mean", "low", "high")] == pytest.approx([costs.mean(), *interval])
+    assert edge["tasks"] == mine["tasks"] == tasks.height
+    assert (
+        command("compare", "--policies", "local", "--seeds", 1, "--json").json["policies"][0]["cost"]["low"]
+        is None
+    )
+
+
+def test_out_holds_the_tasks_and_a_command_that_repeats_the_run(command):
+    Path("city").mkdir()
+    Path("city/sites.csv").write_text("site,x_m,y_m\n=cmd,300,10\nb,900,10\n")
+    Path("city/a b.toml").write_text(
+        'duration_s = 5\n[rsu]\nsites = "sites.csv"\n[tasks]\nsize_mb = [1, 2]\n'
+    )
+    first = command(
+        "compare",
+        "city/a b.toml",
+        "--policies",
+        "edge,marginal",
+        "--seeds",
+        2,
+        "--set",
+        "radio.path_loss=36.885",
+        "--save-tasks",
+        "--out",
+        "out",
+    )
+    assert first.status == 0
+    tasks = pl.read_csv("out/tasks.csv")
+    assert tasks.columns[:11] == [
+        "policy",
+        "seed",
+        "task",
+        "vehicle",
+        "time_s",
+        "action",
+        "site",
+        "delay_s",
+        "energy_j",
+        "cost",
+        "outcome",
+    ]
+    assert set(tasks["site"]) == {"'=cmd", "b", None}
+    Path("city/a b.toml").unlink()
+    words = shlex.split(json.loads(Path("out/run.json").read_text())["command"])[1:]
+    assert command(*words, "--out", "again").status == 0
+    assert Path("again/summary.csv").read_text() == Path("out/summary.csv").read_text()
+    assert "--overwrite" in command(*words, "--out", "out").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--set traffic.vehicels=3", "--set: unknown key traffic.vehicels; did you mean traffic.vehicles?"),
+        ("--set range_m=3", "did you mean rsu.range_m?"),
+        ("--set rsu.range_m=-3", "rsu.range_m = -3: must be greater than 0"),
+        ("--set rsu.range_m=nan", "rsu.range_m = nan"),
+        ("--set rsu.range_m=true", "must be a number"),
+        ("--set tasks.size_mb=[5,1]", "the range is reversed"),
+        ("--set tasks.size_mb=[1,2,3]", "one number or a range"),
+        ("--set rsu.sites=none.csv", "rsu.sites: no such file: none.csv"),
+        ("--set traffic.fraction=0.5", "traffic.fraction has no effect without traffic.trace"),
+        ("--set warmup_s=50", "leaves no task to count"),
+        ("--set duration_s=1e12", "past the limit"),
+        ("--set tasks.rate_hz=1e6 --set duration_s=1", "past the limit"),
+        ("--set format=2", "needs a newer Offramp"),
+        ("--set vehicles", "write KEY=VALUE"),
+        ("trace.csv --set traffic.vehicles=3", "traffic.vehicles has no effect beside traffic.trace"),
+        ("trace.csv --set traffic.start_s=1200", "count from the trace's first timestamp"),
+        (
+            "trace.csv --set tasks.file=tasks.csv",
+            "tasks.csv, row 3, column vehicle: the trace has no 'ghost'",
+        ),
+        ("bad.toml", "bad.toml: rsu.cpu_ghz = 'fast'"),
+        ("none.toml", "none.toml: no such file"),
+        ("--seeds 0", "--seeds 0"),
+        ("--save-tasks", "needs --out"),
+        ("--policies egde", "did you mean edge?"),
+        ("--policies edge@fast", "unknown allocator 'fast'"),
+        ("--policies none.safetensors", "no such file"),
+        ("--policies trace.csv", "trace.csv"),
+        ("--policies mine.py:absent", "has no function named absent"),
+        ("--policies mine.py:scalar", "policy scalar returned 1 for"),
+        ("--policies mine.py:column", "policy column returned shape"),
+        ("--policies mine.py:seven", "returned the action 7"),
+        ("--policies mine.py:half", "returned the action 0.5"),
+        ("--policies mine.py:words", "returned the action 'edge'"),
+        ("--policies mine.py:typo", "raised KeyError at mine.py, line 11"),
+        ("--policies edge@mine.py:greedy_shares", "at most 1 in all"),
+    ],
+)
+def test_bad_input_gets_exit_2_and_one_message(command, arguments, message):
+    Path("mine.py").write_text(POLICIES)
+    Path("bad.toml").write_text('[rsu]\ncpu_ghz = "fast"\n')
+    Path("trace.csv").write_text(
+        "time_s,vehicle,x_m,y_m\n" + "".join(f"{t},a,{1000 + 10 * t},0\n" for t in range(20))
+    )
+    Path("tasks.csv").write_text("time_s,vehicle,size_mb,cycles,deadline_s\n0,a,1,1e8,2\n0,ghost,1,1e8,2\n")
+    printed = command(
+        "compare", *arguments.split(), *([] if "--policies" in arguments else ["--policies", "edge"])
+    )
+    assert (printed.status, printed.out, printed.err.count("\n")) == (2, "", 1)
+    assert message in printed.err
+
+
+def test_limits_say_whether_they_held_and_for_how_many_vehicles():
+    keys = {"limits.energy_j": 0.05, "limits.loss_rate": 0.2}
+    result = offramp.compare(policies=["local", "edge"], seeds=1, set=keys, save_tasks=True)
+    local, edge = (entry["limits"] for entry in result.to_json()["policies"])
+    by_vehicle = (
+        result.tasks.filter(policy="edge")
+        .group_by("vehicle")
+        .agg(pl.max("energy_j"), (pl.col("outcome") != "done").mean())
+    )
+    assert local["energy_j"] == {"limit": 0.05, "held": True, "vehicle_share": 1}
+    assert (local["loss_rate"]["held"], edge["loss_rate"]["held"], edge["energy_j"]["held"]) == (
+        False,
+        True,
+        False,
+    )
+    assert edge["energy_j"]["vehicle_share"] == pytest.approx((by_vehicle["energy_j"] <= 0.05).mean())
+    assert edge["loss_rate"]["vehicle_share"] == pytest.approx((by_vehicle["outcome"] <= 0.2).mean())
+
+
+def test_a_policy_object_is_reset_for_each_seed_and_an_allocator_can_be_python():
+    class Edge:
+        seeds = ()
+
+        def reset(self, seed):
+            self.seeds += (seed,)
+
+        def __call__(self, tasks):
+            return np.ones(len(tasks["task"]), int)
+
+    def even(tasks):
+        return np.full(len(tasks["alone_s"]), 1 / len(tasks["alone_s"]))
+
+    costs = offramp.compare(policies=[(policy := Edge(), even), "edge@equal"], seeds=3).summary["cost"]
+    assert policy.seeds == (0, 1, 2)
+    assert costs[0] == pytest.approx(costs[1], abs=1e-9)
+
+
+def test_models_are_kept_for_the_same_scenario_only(own_cache):
+    def stored():
+        return len([path for path in (own_cache / "runs").rglob("*") if path.is_file()])
+
+    for keys, count in (({}, 2), ({}, 2), ({"rsu.cpu_ghz": 4}, 4)):
+        offramp.compare(policies=["dqn"], seeds=2, train_seeds=2, episodes=1, set=keys, jobs=1)
+        assert stored() == count
+
+
+def test_ctrl_c_leaves_nothing_behind(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import pathlib\npathlib.Path('started').touch()\ndef f(tasks): return tasks['in_range']"
+    )
+    words = ["compare", "--policies", "edge,mine.py:f", "--set", "duration_s=1e7", "--out", "out"]
+    offramp.compare(policies=["edge"], seeds=1)  # compiles
+    process = subprocess.Popen(
+        [sys.executable, "-m", "offramp", *words], cwd=tmp_path, stderr=subprocess.PIPE, text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    )  # fmt: skip
+    while not (tmp_path / "started").exists() and process.poll() is None:
+        time.sleep(0.05)
+    time.sleep(2)
+    process.send_signal(signal.SIGINT)
+    assert (process.communicate(timeout=60)[1], process.returncode) == ("offramp: interrupted\n", 130)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.py", "started"]
+
+
+def test_bologna_has_an_rsu_for_ten_vehicles_and_marginal_wins(shared_data):
+    trace = shared_data / "sumo" / "bologna-acosta.fcd.xml.gz"
+    result = offramp.compare(
+        trace, ["marginal", "local", "edge", "random", "greedy"], seeds=1, set={"duration_s": 30}
+    )
+    assert result.point.scene.site_table.height == 59
+    assert result.bound < result.summary["cost"][0] == result.summary["cost"].min()

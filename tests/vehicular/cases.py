@@ -1,0 +1,34 @@
+"""Small scenarios built from plain lists."""
+
+import polars as pl
+
+import offramp
+
+
+def trace(rows):
+    return pl.DataFrame(rows, ["time_s", "vehicle", "x_m", "y_m"], orient="row")
+
+
+def parked(until_s=100.0, **places_m):
+    return trace(
+        [(time_s, name, float(x_m), 0.0) for name, x_m in places_m.items() for time_s in (0.0, until_s)]
+    )
+
+
+def sites(*xs_m, **columns):
+    return pl.DataFrame(
+        {"site": [f"r{k}" for k in range(len(xs_m))], "x_m": list(map(float, xs_m)), "y_m": 0.0, **columns}
+    )
+
+
+def tasks(*rows):
+    columns = {"time_s": float, "vehicle": str, "size_mb": float, "cycles": float, "deadline_s": float}
+    return pl.DataFrame(list(rows), columns, orient="row")
+
+
+def fates(policy, moves, task_table, site_table=None, **keys):
+    """Each task's row of tasks.csv, for a vehicle of 1 GHz with no shadowing unless `keys` say otherwise."""
+    given = {"tasks.file": task_table, "rsu.sites": sites(0) if site_table is None else site_table}
+    given |= {"radio.shadowing_db": 0, "vehicle.cpu_ghz": 1, "allocator": "equal"}
+    given |= {key.replace("__", "."): value for key, value in keys.items()}
+    return offramp.compare(moves, [policy], seeds=1, set=given, save_tasks=True).tasks.to_dicts()

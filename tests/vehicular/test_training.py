@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+
+import offramp
+from offramp.vehicular.experience import Experience
+from offramp.vehicular.loading import load_scenario
+from offramp.vehicular.scene import build_scene
+from tests.vehicular import cases
+
+PAPER_RULES = ["local", "edge", "cloud", "random", "greedy"]
+
+
+def test_a_transition_leads_from_a_vehicles_decision_to_its_next_with_the_papers_reward():
+    # A task's local time names it: a's are 0.1, 0.2 and 0.3 s, b's 0.4 and 0.5 s.
+    rows = [
+        (time_s, name, 1, k * 1e8, 2)
+        for k, (time_s, name) in enumerate([(0, "a"), (2, "a"), (4, "a"), (1, "b"), (3, "b")], 1)
+    ]
+    keys = {
+        "tasks.file": cases.tasks(*rows),
+        "rsu.sites": cases.sites(0),
+        "radio.shadowing_db": 0,
+        "vehicle.cpu_ghz": 1,
+    }
+    moves = cases.parked(a=100, b=900)
+    experience = Experience([build_scene(load_scenario(moves, keys))], "equal", np.random.default_rng(0))
+    seen = {}
+    for _ in range(10):
+        step = experience.step(np.ones((len(experience.observe()), 1), np.float32))
+        assert step.continues.all()
+        for before, reward, after in zip(
+            step.observations, step.rewards, step.next_observations, strict=True
+        ):
+            seen[round(before[2] * 10)] = round(after[2] * 10), reward
+    costs = [row["cost"] for row in cases.fates("edge", moves, keys["tasks.file"])]
+    assert [seen[k][0] for k in range(1, 6)] == [2, 3, 3, 5, 5]
+    assert [seen[k][1] for k in range(1, 6)] == pytest.approx(
+        [*(-cost - 0.1 * 100 / 250 for cost in costs[:3]), -100, -100]
+    )
+
+
+def test_sq_ddto_beats_the_papers_rules():
+    result = offramp.compare(
+        policies=[*PAPER_RULES, "sq-ddto"], set={"traffic.vehicles": 50}, train_seeds=1, episodes=100
+    )
+    assert result.summary.sort("cost")["policy"][0] == "sq-ddto"
+
+
+@pytest.mark.parametrize("name", ["dqn", "ddqn", "ddpg", "marginal-rl"])
+def test_each_learner_beats_random_and_keeps_to_coverage(name):
+    keys = {"rsu.range_m": 150}
+    result = offramp.compare(policies=["random", name], set=keys, train_seeds=1, episodes=25, seeds=3)
+    random, learned = result.summary["cost"]
+    assert result.bound < learned < 0.85 * random
+    assert result.runs.filter(policy=name)["lost_no_coverage"].mean() < 0.02
+
+
+def test_a_saved_model_is_the_same_policy_and_a_seed_gives_the_same_file(tmp_path):
+    files = [tmp_path / f"{name}.safetensors" for name in "abc"]
+    trained = [
+        offramp.train("sq-ddto", episodes=2, seed=seed, out=file)
+        for seed, file in zip((1, 1, 2), files, strict=True)
+    ]
+    assert files[0].read_bytes() == files[1].read_bytes() != files[2].read_bytes()
+    assert trained[0].to_json()["updates"] == 1000
+    result = offramp.compare(
+        policies=[trained[0], files[0], tmp_path, f"{files[0]}+{files[2]}@srpt"], seeds=2
+    )
+    assert result.summary["cost"][0] == result.summary["cost"][1]
+    assert result.runs.group_by("policy", maintain_order=True).len()["len"].to_list() == [2, 2, 6, 4]
+    with pytest.raises(offramp.InputError, match="--overwrite"):
+        offramp.train("sq-ddto", episodes=2, out=files[0])
+
+
+def test_marginal_is_no_worse_than_any_rule_of_the_paper_far_from_the_defaults():
+    for keys in (
+        {"traffic.vehicles": 10}, {"traffic.vehicles": 100}, {"tasks.rate_hz": 0.2}, {"tasks.rate_hz": 2},
+        {"rsu.range_m": 100}, {"rsu.range_m": 300}, {"cost.energy": 4}, {"cost.loss": 0}, {"cost.loss": 20},
+    ):  # fmt: skip
+        costs = offramp.compare(policies=["marginal", *PAPER_RULES], set=keys, seeds=5, jobs=1).summary[
+            "cost"
+        ]
+        assert costs[0] == costs.min(), keys

@@ -1,0 +1,89 @@
+"""Movement, shadowing, arrivals and sites."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import offramp
+from offramp.vehicular.episode import Episode
+from offramp.vehicular.loading import load_scenario
+from offramp.vehicular.radio import path_gain
+from offramp.vehicular.scene import Window, build_scene
+from offramp.vehicular.world import enter_slot
+from tests.vehicular import cases
+
+
+def history(scenario, slots, **keys):
+    scene = build_scene(
+        load_scenario(scenario, {key.replace("__", "."): value for key, value in keys.items()})
+    )
+    episode, rows = Episode(scene, 0, "equal", window=Window(0, 0, 0.0)), []
+    for slot in range(slots):
+        enter_slot(episode.state, slot)
+        rows.append(episode.vehicles.copy())
+    return np.array(rows)
+
+
+def test_highway_speed_follows_each_zones_density_and_the_road_wraps():
+    seen = history("highway", 1000, traffic__vehicles=100)
+    zones = (seen["x_m"] // 500).astype(int)
+    crowd = (zones[:, :, None] == zones[:, None, :]).sum(axis=2)
+    factor = seen["speed_mps"] / (33.3 * (1 - crowd / 80))
+    np.testing.assert_allclose(factor, factor[[0] * 1000])
+    assert 0.8 <= factor.min() < 0.83 < 1.17 < factor.max() <= 1.2
+    np.testing.assert_allclose(np.diff(seen["x_m"], axis=0) % 2000, seen["speed_mps"][:-1] * 0.1, atol=1e-9)
+    assert history("highway", 2, traffic__vehicles=500)["speed_mps"].max() == 1
+
+
+def test_shadowing_is_gaussian_and_decorrelates_with_distance():
+    moves = cases.trace([(t, f"v{v}", 25 * t, 0.0) for v in range(300) for t in np.arange(0.0, 61)])
+    shadowing_db = history(moves, 600)["shadowing_db"]
+    assert stats.kstest(shadowing_db[::100].ravel(), stats.norm(0, 8).cdf).pvalue > 0.01
+    fifty_metres_apart = np.corrcoef(shadowing_db[:-20].ravel(), shadowing_db[20:].ravel())[0, 1]
+    assert fifty_metres_apart == pytest.approx(np.exp(-1), abs=0.03)
+
+
+def test_a_trace_is_interpolated_but_not_across_a_teleport():
+    moves = cases.trace([(float(t), "a", x_m, 0.0) for t, x_m in enumerate([0.0, 10, 2000, 2030])])
+    seen = history(moves, 8, slot_s=0.5, duration_s=4)[:, 0]
+    assert seen["is_present"].tolist() == [1, 1, 1, 0, 1, 1, 1, 0]
+    assert seen["x_m"][seen["is_present"] == 1].tolist() == [0, 5, 10, 2000, 2015, 2030]
+
+
+def test_each_vehicle_has_a_poisson_count_a_slot():
+    tasks = offramp.compare(policies=["local"], seeds=1, set={"tasks.rate_hz": 9}, save_tasks=True).tasks
+    counts = np.bincount(tasks.group_by("vehicle", "time_s").len()["len"].clip(0, 4))
+    counts[0] = 30 * 500 - counts.sum()
+    expected = np.diff(stats.poisson(0.9).cdf([-1, 0, 1, 2, 3, np.inf])) * 30 * 500
+    assert stats.chisquare(counts, expected).pvalue > 0.01
+
+
+def test_windows_warm_up_and_fractions_choose_the_tasks():
+    moves = cases.parked(**{f"v{number}": 10 * number for number in range(40)})
+    keys = {"traffic.start_s": 20, "duration_s": 30, "warmup_s": 5, "traffic.fraction": 0.25}
+    tasks = offramp.compare(moves, ["local"], seeds=1, set=keys, save_tasks=True).tasks
+    assert 25 <= tasks["time_s"].min() < 26 < 49 < tasks["time_s"].max() < 50
+    assert tasks["vehicle"].n_unique() == 10
+    assert build_scene(load_scenario(moves)).duration_s == 97
+
+
+def test_default_sites_stand_at_the_traffics_centres_one_for_ten_vehicles():
+    moves = cases.parked(**{f"v{k}": 3000 * (k // 10) + k % 10 for k in range(30)})
+    np.testing.assert_allclose(
+        build_scene(load_scenario(moves)).site_table["x_m"], [4.5, 3004.5, 6004.5], atol=0.2
+    )
+
+
+def test_each_site_takes_the_channel_whose_nearest_site_is_farthest():
+    sites = build_scene(load_scenario(changes={"rsu.count": 7})).sites[0]
+    assert np.unique(sites["channel_start"], return_inverse=True)[1].tolist() == [0, 1, 2, 0, 1, 2, 0]
+    table = cases.sites(0, 500, 1000, channel=[172, None, 172])
+    sites = build_scene(load_scenario(changes={"rsu.sites": table})).sites[0]
+    assert sites["channel_start"][0] == sites["channel_start"][2] != sites["channel_start"][1]
+
+
+def test_the_tabled_path_gain_is_the_power_law():
+    model = build_scene(load_scenario(changes={"rsu.height_m": 1.5})).model[0]
+    distances_m = 10 ** np.random.default_rng(0).uniform(-1, 7, 2000)
+    expected = 10 ** (-12.81 - 3.76 * np.log10(np.maximum(1, distances_m) / 1000))
+    np.testing.assert_allclose([path_gain(model, d * d) for d in distances_m], expected, rtol=1e-9)
