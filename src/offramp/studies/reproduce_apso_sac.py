@@ -11,6 +11,7 @@ from offramp.assignment.solver import PAPER_ITERATIONS, Settings
 from offramp.assignment.swarm.controller import load_controller
 from offramp.assignment.swarm.experiment import (
     CONSTANTS,
+    MANY_RUNS,
     PAPER_RUNS,
     UNSEEN_SEEDS,
     Experiment,
@@ -46,7 +47,8 @@ class ApsoSacReproduction(Result):
         excess = dict(self.unseen.select("method", "cost_over_optimum").iter_rows())
         return (
             f"On the paper's instance apso-sac costs {cost['apso-sac']:.1f} "
-            f"(the paper: {PAPER_COST['apso-sac']}), "
+            f"({self.experiment.mean_of_many['apso-sac']:.1f} over {MANY_RUNS:,} runs; "
+            f"the paper: {PAPER_COST['apso-sac']}), "
             f"pso {cost['pso']:.1f} and the exact optimum {cost['exact']:.2f}. On {len(UNSEEN_SEEDS)} unseen "
             f"instances apso-sac costs {excess['apso-sac']:.2f} times the optimum, apso {excess['apso']:.2f} "
             f"and tuned constants {excess[CONSTANTS]:.2f}."
@@ -59,6 +61,7 @@ class ApsoSacReproduction(Result):
                 "method": name,
                 "paper_cost": PAPER_COST.get(name),
                 **estimate(runs.costs[0]).columns("cost"),
+                f"cost_of_{MANY_RUNS}_runs": self.experiment.mean_of_many.get(name),
                 "time_ms": 1000 * runs.seconds,
                 "time_over_pso": runs.seconds / self.experiment.on_paper["pso"].seconds,
                 "paper_time_over_pso": PAPER_TIME_OVER_PSO.get(name),

@@ -17,6 +17,7 @@ from offramp.assignment.swarm.tuning import Coefficients, tune_constants
 from offramp.progress import progress_bar
 
 PAPER_RUNS = 10
+MANY_RUNS = 1000  # ten leave an interval wider than the gaps between the best swarms
 UNSEEN_SEEDS = range(1000, 1030)
 CONSTANTS, FITTED_CONSTANTS = "constants", "constants fitted to it"
 
@@ -35,6 +36,7 @@ class Runs:
 class Experiment:
     constants: dict[str, Coefficients]
     on_paper: dict[str, Runs]
+    mean_of_many: dict[str, float]  # of the swarms, on the paper's instance
     on_unseen: dict[str, Runs]
     on_reordered: dict[str, Runs]
 
@@ -52,14 +54,17 @@ def run_experiment(quick: bool) -> Experiment:
         solvers = {name: solver_named(name) for name in ("random", "pso", "apso", "apso-sac", "exact")}
         solvers |= {name: _with_constants(values) for name, values in constants.items()}
         on_paper = {name: _run(solver, [paper], PAPER_RUNS) for name, solver in solvers.items()}
+        del solvers["random"]
+        swarms = {name: solver for name, solver in solvers.items() if name != "exact"}
+        many = {name: float(_run(solver, [paper], MANY_RUNS).costs.mean()) for name, solver in swarms.items()}
         advance(1)
-        del solvers[FITTED_CONSTANTS], solvers["random"]
+        del solvers[FITTED_CONSTANTS]
         on_unseen = {name: _run(solver, unseen, unseen_runs) for name, solver in solvers.items()}
         advance(1)
         reordered = [_with_dearest_servers_outermost(problem) for problem in unseen]
         on_reordered = {name: _run(solver, reordered, unseen_runs) for name, solver in solvers.items()}
         advance(1)
-    return Experiment(constants, on_paper, on_unseen, on_reordered)
+    return Experiment(constants, on_paper, many, on_unseen, on_reordered)
 
 
 def _with_constants(values: Coefficients) -> Solver:
