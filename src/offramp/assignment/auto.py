@@ -25,7 +25,7 @@ def auto(problem: Problem, settings: Settings) -> Outcome:
         incumbent.run([lambda: branch_and_bound(incumbent, TINY_NODES, settings.seed, time_share=0.5)])
     if incumbent.stop[0]:
         return incumbent.outcome()
-    with incumbent.clock_stopped():
+    with incumbent.loading():
         _load_kernels()
     return _search(incumbent, settings)
 

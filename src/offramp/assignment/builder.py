@@ -25,7 +25,7 @@ class Builder:
     ) -> None:
         self._incumbent, self._prices, self._random = incumbent, relaxation.prices, random
         self._reduced = replace(incumbent.problem, cost=relaxation.reduced_cost)
-        self._temperature = 0.005 * relaxation.scale
+        self._temperature = max(0.005 * relaxation.scale, min(relaxation.blur, 0.1 * relaxation.scale))
         self._start = None if start is None else incumbent.problem.choice_of(start)
         self._draft: np.ndarray | None = None
         self._builds = self._failed_repairs = 0

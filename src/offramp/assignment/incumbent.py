@@ -12,6 +12,9 @@ import numpy as np
 from offramp.assignment.problem import UNASSIGNED, Problem
 from offramp.assignment.solver import Outcome, Settings
 
+LOADING_SHARE = 0.3
+MAX_LOADING_S = 1.5
+
 
 class Incumbent:
     def __init__(self, problem: Problem, settings: Settings) -> None:
@@ -50,10 +53,14 @@ class Incumbent:
         return bool(self.stop[0]) or time.perf_counter() > self.deadline
 
     @contextmanager
-    def clock_stopped(self) -> Iterator[None]:
+    def loading(self) -> Iterator[None]:
+        """Loading code counts against the time limit, but only so far: a first run compiles for seconds."""
         before = time.perf_counter()
         yield
-        pause_s = time.perf_counter() - before
+        pause_s = max(
+            time.perf_counter() - before - min(LOADING_SHARE * (self.deadline - self.started), MAX_LOADING_S),
+            0,
+        )
         self.started, self.deadline = self.started + pause_s, self.deadline + pause_s
         self._paused_s += pause_s
 

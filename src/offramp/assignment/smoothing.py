@@ -30,8 +30,8 @@ def smoothed_relaxation(problem: Problem, time_limit_s: float) -> Relaxation:
         near = latest.reduced_cost <= (NEGLIGIBLE * temperature if stage else math.inf)
         radius = TRUST_RADIUS if stage else 1e6
         prices, hemmed_in = _ascend(_sample(problem, near), latest.prices, temperature, radius, deadline)
-        before, latest = latest, Relaxation.at(problem, prices)
-        best = max(best, latest, key=lambda relaxation: relaxation.bound)
+        before, latest = latest, Relaxation.at(problem, prices, temperature)
+        best = latest if stage == 0 or latest.bound > best.bound else best
         slack = max(abs(latest.bound - before.bound), 1e-3 * temperature * problem.device_count)
         if best.bound == math.inf or slack < 2e-6 * abs(best.bound) or time.perf_counter() > deadline:
             break

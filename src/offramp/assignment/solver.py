@@ -41,7 +41,7 @@ class Outcome:
     bound: float = -math.inf  # proved by the solver, if it can; inf proves that nothing is valid
     prices: np.ndarray | None = None  # (servers, resources) of the linear relaxation, if it was solved
     interrupted: bool = False  # by Ctrl-C
-    loading_s: float = 0.0  # spent on compiled code, and not counted against the time limit
+    loading_s: float = 0.0  # spent compiling, and not counted against the time limit
 
 
 # Every device of the problem has a pair. On Ctrl-C a solver returns what it has.

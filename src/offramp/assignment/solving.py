@@ -41,7 +41,7 @@ def solve(problem: Problem, solver: Solver, settings: Settings) -> Solution:
     if prices is None:
         spare_s = 0 if outcome.interrupted else settings.time_limit_s - seconds
         relaxation = relax(problem, max(spare_s, 0.5))
-        best.prove(relaxation.bound)
+        best.prove(max(relaxation.bound, math.fsum(problem.least_per_device(problem.cost))))
         prices = relaxation.prices
 
     status: Status

@@ -48,7 +48,7 @@ def assign(
     memory
         shared (default): a server's devices add up. per-task: each must fit alone.
     time_limit
-        Seconds to search. Default: 10; with --from, 0.5 for each 1,000 devices; with --iterations, none.
+        Seconds to search. Default: 10; with --from, 0.7 for each 1,000 devices; with --iterations, none.
     iterations
         Stop after this many steps, for a run that repeats exactly. Swarms and random default to 50.
     seed

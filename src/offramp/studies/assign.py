@@ -18,8 +18,8 @@ from offramp.studies.assign_case import Case, Previous
 from offramp.studies.assign_result import AssignResult
 from offramp.studies.result import Rerun
 
-REPLAN_S_PER_DEVICE = 0.0005
-MIN_REPLAN_S = 0.5
+REPLAN_S_PER_DEVICE = 0.0007
+MIN_REPLAN_S = 0.7
 MAX_MOVE_COST = 1e12
 SOLVERS_TAKING = {"particles": ("random", "pso", "apso", "apso-sac"), "controller": ("apso-sac",)}
 
