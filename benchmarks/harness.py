@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from offramp.storage import cache_folder
+
 OFFRAMP = (sys.executable, "-m", "offramp")
 HEADER = (
     "| Feature | Interface | Input | Offramp | Peer | Peer's figure | Ratio | Peak MB |\n" + "|---" * 8 + "|"
@@ -101,6 +103,12 @@ def time_command(*command: object, repeats: int = 1, env: Mapping[str, str] | No
         seconds, peak = map(float, figures.split())
         timings.append(Timing(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output))
     return min(timings, key=lambda timing: timing.seconds)
+
+
+def empty_store(folder: str | Path) -> dict[str, str]:
+    """An environment in which no run or trace is stored yet, though code is already compiled."""
+    compiled = os.environ.get("NUMBA_CACHE_DIR") or str(cache_folder("compiled"))
+    return {"OFFRAMP_CACHE": str(Path(folder, "cache")), "NUMBA_CACHE_DIR": compiled}
 
 
 def argument_parser() -> argparse.ArgumentParser:

@@ -26,6 +26,12 @@ def words(tasks): return ["edge"] * len(tasks["in_range"])
 def typo(tasks): return tasks["distance"]
 def greedy_shares(tasks): return tasks["alone_s"] * 0 + 2
 """
+INTERRUPTIBLE = """
+import pathlib, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a test runner may have it ignored
+pathlib.Path("started").touch()
+def f(tasks): return tasks["in_range"]
+"""
 
 
 def test_json_holds_the_means_over_seeds_with_t_intervals(command):
@@ -193,14 +199,11 @@ def test_models_are_kept_for_the_same_scenario_only(own_cache):
 
 
 def test_ctrl_c_leaves_nothing_behind(tmp_path):
-    (tmp_path / "mine.py").write_text(
-        "import pathlib\npathlib.Path('started').touch()\ndef f(tasks): return tasks['in_range']"
-    )
+    (tmp_path / "mine.py").write_text(INTERRUPTIBLE)
     words = ["compare", "--policies", "edge,mine.py:f", "--set", "duration_s=1e7", "--out", "out"]
     offramp.compare(policies=["edge"], seeds=1)  # compiles
     process = subprocess.Popen(
         [sys.executable, "-m", "offramp", *words], cwd=tmp_path, stderr=subprocess.PIPE, text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )  # fmt: skip
     while not (tmp_path / "started").exists() and process.poll() is None:
         time.sleep(0.05)

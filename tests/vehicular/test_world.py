@@ -87,3 +87,8 @@ def test_the_tabled_path_gain_is_the_power_law():
     distances_m = 10 ** np.random.default_rng(0).uniform(-1, 7, 2000)
     expected = 10 ** (-12.81 - 3.76 * np.log10(np.maximum(1, distances_m) / 1000))
     np.testing.assert_allclose([path_gain(model, d * d) for d in distances_m], expected, rtol=1e-9)
+
+
+def test_a_default_site_is_not_stranded_by_one_far_trip():
+    moves = cases.parked(a=0, b=10, c=20, d=900_000)
+    assert build_scene(load_scenario(moves)).site_table["x_m"][0] in (10, 20)

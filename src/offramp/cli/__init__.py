@@ -1,5 +1,6 @@
 """The `offramp` command: arguments in, one call, printing out."""
 
+import io
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
@@ -26,6 +27,7 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
     app.command(f"offramp.cli.{name}:{name}", name=name, help=summary, sort_key=position)
@@ -33,6 +35,8 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has ± or a user's letters
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError, OSError) as error:

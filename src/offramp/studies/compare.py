@@ -15,6 +15,7 @@ from offramp.studies.compare_tables import report_tables, task_table
 from offramp.studies.grid import Point, check_counts, evaluate, raise_first_failure, train_missing
 from offramp.studies.rerunning import scenario_rerun
 from offramp.studies.result import Rerun, Result
+from offramp.studies.runner import warm_workers
 from offramp.studies.runs import Pool
 from offramp.vehicular.loading import BUILT_IN, load_scenario
 from offramp.vehicular.policies import parse_policies
@@ -23,6 +24,7 @@ from offramp.vehicular.scene import build_scene
 MAX_SAVED_TASKS = 50_000_000
 
 
+@warm_workers()
 def compare(
     scenario: Any = BUILT_IN,
     policies: Any = None,

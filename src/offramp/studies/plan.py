@@ -18,6 +18,7 @@ from offramp.studies.compare_tables import TRAFFIC_POINTS, map_sites
 from offramp.studies.grid import Point, check_counts, raise_first_failure, train_missing
 from offramp.studies.rerunning import scenario_rerun
 from offramp.studies.result import Rerun, Result
+from offramp.studies.runner import warm_workers
 from offramp.studies.runs import Pool
 from offramp.studies.site_search import SiteSearch, Trial
 from offramp.vehicular.loading import BUILT_IN, load_scenario
@@ -33,6 +34,7 @@ REMEDIES = {
 }
 
 
+@warm_workers()
 def plan(
     scenario: Any = BUILT_IN,
     *,

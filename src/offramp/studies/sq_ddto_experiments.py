@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from offramp.learning.model import Model
 from offramp.studies.grid import Point, evaluate, raise_first_failure, run
+from offramp.studies.runner import warm_workers
 from offramp.studies.runs import Pool, training_job
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.policies import Policy, parse_policies
@@ -70,6 +71,7 @@ class Experiments(NamedTuple):
     points: dict[str, list[Point]]  # for each swept key, a point for each value
 
 
+@warm_workers()
 def run_experiments(budget: Budget, pool: Pool) -> Experiments:
     highway = build_scene(load_scenario())
     scenes = {

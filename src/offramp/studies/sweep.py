@@ -16,7 +16,7 @@ from offramp.studies import compare_answer, summaries
 from offramp.studies.grid import Point, check_counts, evaluate, train_missing
 from offramp.studies.rerunning import as_toml, plain, scenario_rerun
 from offramp.studies.result import Rerun, Result
-from offramp.studies.runner import Failure
+from offramp.studies.runner import Failure, warm_workers
 from offramp.studies.runs import Pool
 from offramp.vehicular.loading import BUILT_IN, load_scenario
 from offramp.vehicular.policies import parse_policies
@@ -26,6 +26,7 @@ MAX_POINTS = 10_000
 MAX_PANELS = 6  # for each key: the combinations of the other keys that are drawn
 
 
+@warm_workers()
 def sweep(
     scenario: Any = BUILT_IN,
     vary: Mapping[str, Iterable[Any]] | None = None,

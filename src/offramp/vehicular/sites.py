@@ -12,6 +12,7 @@ from offramp.vehicular.scenario import MAX_SITES, Scenario
 
 VEHICLES_PER_RSU = 10
 POSITIONS_PER_FIT = 30_000
+STRANDED_M = 250
 
 
 def site_table(points_m: NDArray[np.float64], prefix: str = "rsu") -> pl.DataFrame:
@@ -62,7 +63,19 @@ def default_sites(trace: Trace, count: int | None) -> pl.DataFrame:
     )
     if count and len(centres_m) < count:
         raise InputError(f"rsu.count = {count}: the trace has only {len(centres_m)} distinct positions")
-    return site_table(centres_m)
+    return site_table(_back_to_traffic(centres_m, positions_m))
+
+
+def _back_to_traffic(centres_m: NDArray[np.float64], positions_m: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A few far trips can pull a centre to where nothing drives. It goes to the middle of its own traffic."""
+    from scipy.cluster.vq import vq
+
+    origin_m = positions_m.mean(axis=0)
+    owners, distances_m = vq(positions_m - origin_m, centres_m - origin_m)
+    for centre in np.setdiff1d(owners, owners[distances_m <= STRANDED_M]):
+        own_m = positions_m[owners == centre]
+        centres_m[centre] = own_m[np.hypot(*(own_m - np.median(own_m, axis=0)).T).argmin()]
+    return centres_m
 
 
 def k_means(points_m: NDArray[np.float64], count: int) -> NDArray[np.float64]:

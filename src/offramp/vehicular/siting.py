@@ -137,14 +137,15 @@ def anneal(ground: Ground, start: Any, budget: float, steps: int, heat: float, s
     best, best_loss = current, loss
     for step in range(steps):
         trial = current.copy()
-        leaving = _pick(trial, True, streams)
-        if leaving != NONE:
+        chosen = np.nonzero(trial)[0]
+        if len(chosen):
+            leaving = chosen[int(uniform(streams, 0) * len(chosen))]
             trial[leaving] = False
             near = ground.neighbours[leaving, int(uniform(streams, 0) * ground.neighbours.shape[1])]
             trial[near] |= uniform(streams, 0) < NEAR_MOVE_SHARE
         _spend(ground, trial, budget, streams)
         trial_loss = estimated_loss(ground, trial, patience, airtime)
-        temperature = heat * best_loss * (1 - step / steps) ** 2 / (1 + trial.sum())
+        temperature = heat * best_loss * (1 - step / steps) ** 2 / (1 + len(chosen))
         if trial_loss < loss - temperature * math.log(1 - uniform(streams, 0)):
             current, loss = trial, trial_loss
             if loss < best_loss:
@@ -158,15 +159,21 @@ def _spend(ground: Ground, is_chosen: Any, budget: float, streams: Any) -> None:
     left = budget * (1 + 1e-12)
     for site in range(len(is_chosen)):
         left -= ground.prices[site] * is_chosen[site]
-    while left < 0 and (site := _pick(is_chosen, True, streams)) != NONE:
-        is_chosen[site] = False
-        left += ground.prices[site]
-    while (site := _pick(is_chosen | (ground.prices > left), False, streams)) != NONE:
-        is_chosen[site] = True
-        left -= ground.prices[site]
+    for site in _shuffled(len(is_chosen), streams):
+        if is_chosen[site] and left < 0:
+            is_chosen[site] = False
+            left += ground.prices[site]
+    for site in _shuffled(len(is_chosen), streams):
+        if not is_chosen[site] and ground.prices[site] <= left:
+            is_chosen[site] = True
+            left -= ground.prices[site]
 
 
 @kernel
-def _pick(flags: Any, wanted: bool, streams: Any) -> int:
-    places = np.nonzero(flags == wanted)[0]
-    return places[int(uniform(streams, 0) * len(places))] if len(places) else NONE
+def _shuffled(count: int, streams: Any) -> Any:
+    order = np.zeros(count, np.int64)
+    for place in range(count):
+        other = int(uniform(streams, 0) * (place + 1))
+        order[place] = order[other]
+        order[other] = place
+    return order
