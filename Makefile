@@ -1,4 +1,5 @@
 PYTHON ?= python3
+DATA ?= data
 BIN = .venv/bin
 
 .PHONY: demo test bench
@@ -10,10 +11,11 @@ test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -n 2
 
 bench: .venv/installed-bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks --data $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

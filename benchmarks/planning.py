@@ -1,6 +1,6 @@
 """`plan` on Bologna with 200 candidates, beside two usual ways of choosing sites.
 
-The peers need only a mean loss under the target, on three seeds; `plan` needs its interval's upper end under it.
+The peers need only a mean loss under the target, on three seeds; `plan` needs its interval's upper end.
 """
 
 import json

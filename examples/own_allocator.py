@@ -1,4 +1,7 @@
-"""An allocator of your own: `offramp compare --policies edge,edge@examples/own_allocator.py:earliest_deadline`."""
+"""An allocator of your own.
+
+Also: offramp compare --policies edge,edge@examples/own_allocator.py:earliest_deadline
+"""
 
 import numpy as np
 

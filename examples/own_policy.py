@@ -1,4 +1,7 @@
-"""A policy of your own against the baselines: `offramp compare --policies edge,examples/own_policy.py:patient`."""
+"""A policy of your own against the baselines.
+
+Also: offramp compare --policies edge,examples/own_policy.py:patient
+"""
 
 import offramp
 

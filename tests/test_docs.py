@@ -1,0 +1,67 @@
+"""The docs' examples run, and their tables and links keep up with the code."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+import offramp
+from offramp.vehicular.learned import LEARNED
+from offramp.vehicular.records import COLUMNS
+from offramp.vehicular.rules import RULES
+from offramp.vehicular.scenario import Scenario
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", sorted((ROOT / "docs").glob("tutorial-*.md")), ids=lambda page: page.stem)
+def test_a_tutorial_runs_as_written(page, command):
+    blocks, names = re.findall(r"```(python|console)\n(.*?)```", page.read_text("utf-8"), re.DOTALL), {}
+    assert blocks
+    for language, block in blocks:
+        if language == "python":
+            exec(block, names)
+        for line in re.findall(r"^\$ offramp (.*)", block, re.MULTILINE):
+            printed = command(*shlex.split(line))
+            assert printed.status == 0, (line, printed.err)
+
+
+@pytest.mark.parametrize(
+    ("example", "name"), [("own_policy", "patient"), ("own_allocator", "earliest_deadline")]
+)
+def test_an_example_runs_and_beats_a_blind_rule(example, name):
+    own = runpy.run_path(str(ROOT / "examples" / f"{example}.py"), run_name="__main__")[name]
+    costs = offramp.compare(policies=["random", own if example == "own_policy" else ("edge", own)]).summary[
+        "cost"
+    ]
+    assert costs[1] < costs[0]
+
+
+def test_the_stable_baselines3_example_beats_random():
+    pytest.importorskip("stable_baselines3", reason="it comes with the bench extra")
+    agent = runpy.run_path(str(ROOT / "examples" / "sb3_agent.py"))["train_agent"](40_000)
+    costs = offramp.compare(policies=["random", agent], seeds=3).summary["cost"]
+    assert costs[1] < costs[0]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"), [("reference", Scenario.valid_keys()), ("policies", [*COLUMNS, *RULES, *LEARNED])]
+)
+def test_every_name_is_documented(page, names):
+    text = (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
