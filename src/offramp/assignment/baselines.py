@@ -2,7 +2,7 @@
 
 import math
 import time
-from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +26,7 @@ def greedy(problem: Problem, settings: Settings) -> Outcome:
 def random_search(problem: Problem, settings: Settings) -> Outcome:
     """The best of as many draws as a swarm makes. Each device takes any server that still has room for it."""
     incumbent, random, history = Incumbent(problem, settings), np.random.default_rng(settings.seed), []
-    with suppress(KeyboardInterrupt):
+    try:
         for draw in range((settings.iterations or PAPER_ITERATIONS) * settings.particles):
             choice = problem.first_pair[:-1] + random.integers(np.diff(problem.first_pair))
             if problem.overdrawn(choice).any():
@@ -39,7 +39,9 @@ def random_search(problem: Problem, settings: Settings) -> Outcome:
                 history.append((draw // settings.particles + 1.0, incumbent.cost))
             if late:
                 break
-    return Outcome(incumbent.outcome().assignment, history)
+    except KeyboardInterrupt:
+        incumbent.interrupted = True
+    return replace(incumbent.outcome(), history=history, history_unit="iteration")
 
 
 def _first_fit(

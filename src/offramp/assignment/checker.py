@@ -63,10 +63,20 @@ def check(factory: Factory, assignment: np.ndarray) -> Audit:
         f"{rule} of {name}" for rule, mask in broken.items() for name in devices["device"].filter(mask)
     ]
 
-    loads = np.zeros((factory.servers.height, len(factory.resources)))
+    servers = factory.servers
+    shared = {
+        "memory": (column(devices, "ram_gb", 0), column(servers, "ram_gb", math.inf)),
+        "CPU load": (
+            column(devices, "rate_hz", 0) * column(devices, "work_mi"),
+            column(servers, "max_load", DEFAULT_MAX_LOAD) * column(servers, "speed_mips"),
+        ),
+        "device count": (np.ones(len(placed)), column(servers, "max_devices", math.inf)),
+    }
+    loads = np.zeros((servers.height, len(factory.resources)))
     for index, resource in enumerate(factory.resources):
-        loads[:, index] = _sums(resource.need[placed], assignment[placed], factory.servers.height)
-        overdrawn = factory.servers["server"].filter(_exceeds(loads[:, index], resource.capacity))
+        needs, limits = shared[resource.name]
+        loads[:, index] = _sums(needs, assignment[placed], servers.height)
+        overdrawn = servers["server"].filter(_exceeds(loads[:, index], limits))
         violations += [f"{resource.name} of {name}" for name in overdrawn]
 
     device_cost, time_s = np.zeros((2, len(assignment)))

@@ -75,7 +75,7 @@ class Search:
             self._take(choice, part, [answer])
 
     def _dive(self, choice: np.ndarray) -> None:
-        """Every other dive is guided: it frees only the devices on which earlier dives disagreed."""
+        """Half the dives are guided: they free only the devices on which earlier dives disagreed."""
         problem, waste = self._reduced, self._waste(choice)
         scale = np.clip(self._hottest_dive, 0.05 * waste.mean(), waste.mean())
         temperature = self._draw(*DIVE.temperature) * scale
@@ -130,10 +130,8 @@ class Search:
         )
         if part is None:
             return choice
-        settings, prices = (
-            Dive(temperature, self._draw(0.03, 0.1), self._draw(0.1, 0.7)),
-            self._prices[servers],
-        )
+        settings = Dive(temperature, haste=self._draw(0.03, 0.1), noise=self._draw(0.1, 0.7))
+        prices = self._prices[servers]
         answers = list(propagate(part.problem, prices, settings, random, self._incumbent.stop))
         self._take(choice, part, answers)
         return part.applied(

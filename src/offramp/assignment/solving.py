@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -14,6 +15,7 @@ from offramp.assignment.reasons import find_shortage
 from offramp.assignment.solver import Outcome, Settings, Solver
 
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
+MIN_BOUND_S = 0.5  # for the bound of a solver that has none, even past the time limit
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,9 @@ def solve(problem: Problem, solver: Solver, settings: Settings) -> Solution:
     if not np.diff(problem.first_pair).all() or find_shortage(problem):
         return Solution("infeasible", Outcome(None, bound=math.inf))
     best = Incumbent(problem, settings)
-    outcome = solver(problem, settings)
+    outcome = Outcome(None, interrupted=True)
+    with suppress(KeyboardInterrupt):  # before the solver has anything, when the start may still be valid
+        outcome = solver(problem, settings)
     if outcome.assignment is not None:
         choice = problem.choice_of(outcome.assignment)
         if UNASSIGNED in choice or problem.overdrawn(choice).any():
@@ -39,10 +43,13 @@ def solve(problem: Problem, solver: Solver, settings: Settings) -> Solution:
     best.prove(outcome.bound)
     prices = outcome.prices
     if prices is None:
+        prices = np.zeros_like(problem.capacity)
+        best.prove(math.fsum(problem.least_per_device(problem.cost)))
         spare_s = 0 if outcome.interrupted else settings.time_limit_s - seconds
-        relaxation = relax(problem, max(spare_s, 0.5))
-        best.prove(max(relaxation.bound, math.fsum(problem.least_per_device(problem.cost))))
-        prices = relaxation.prices
+        with suppress(KeyboardInterrupt):
+            relaxation = relax(problem, max(spare_s, MIN_BOUND_S))
+            best.prove(relaxation.bound)
+            prices = relaxation.prices
 
     status: Status
     if best.choice is None:

@@ -21,6 +21,7 @@ from offramp.studies.result import Rerun
 REPLAN_S_PER_DEVICE = 0.0007
 MIN_REPLAN_S = 0.7
 MAX_MOVE_COST = 1e12
+FACTORY_ONLY = ("memory", "money_weight", "time_weight", "idle_servers")
 SOLVERS_TAKING = {"particles": ("random", "pso", "apso", "apso-sac"), "controller": ("apso-sac",)}
 
 
@@ -61,7 +62,7 @@ def assign(
             if servers is None
             else (read_devices(given["devices"]), read_servers(servers))
         )
-        model = {name: given[name] for name in _FACTORY_ONLY if name in given}
+        model = {name: given[name] for name in FACTORY_ONLY if name in given}
         case = Case.of_factory(Factory(*tables, **model))
     before = None if previous is None else Previous.read(previous, case, move_cost or 0)
 
@@ -92,9 +93,6 @@ def assign(
     return AssignResult(case, solution, solver, before, _rerun(given))
 
 
-_FACTORY_ONLY = ("memory", "money_weight", "time_weight", "idle_servers")
-
-
 def _flag(name: str) -> str:
     return "--from" if name == "previous" else f"--{name.replace('_', '-')}"
 
@@ -105,7 +103,7 @@ def _check(given: dict[str, Any]) -> None:
         raise InputError("give a devices table and a servers table, or one workbook, or --gap FILE")
     if "servers" not in given and not isinstance(given.get("devices", ""), str | os.PathLike):
         raise InputError("give the servers too: only a workbook holds both tables")
-    for name in _FACTORY_ONLY if "gap" in given else ("problem", "maximise"):
+    for name in FACTORY_ONLY if "gap" in given else ("problem", "maximise"):
         if name in given:
             raise InputError(f"{_flag(name)} applies only {'without' if 'gap' in given else 'with'} --gap")
     if "move_cost" in given and "previous" not in given:
