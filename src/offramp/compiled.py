@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from offramp import __version__
 from offramp.storage import cache_folder, digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,7 +20,7 @@ def _cache_for(folder: Path) -> str:
     # Numba misses edits to a callee in another file, so the key is all compiled sources of the folder.
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder("compiled"))
-    return str(root / digest(source for source in sources if b"offramp.compiled" in source))
+    return str(root / __version__ / digest(source for source in sources if b"offramp.compiled" in source))
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:
@@ -30,7 +31,10 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         numba.config.CACHE_DIR = _cache_for(Path(inspect.getfile(function)).parent)  # type: ignore[attr-defined]
         try:
             return cast(
-                Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+                Function,
+                numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
+                    function
+                ),
             )
         finally:
             numba.config.CACHE_DIR = users_cache  # type: ignore[attr-defined]

@@ -55,6 +55,20 @@ def test_each_learner_beats_random_and_keeps_to_coverage(name):
     assert result.runs.filter(policy=name)["lost_no_coverage"].mean() < 0.02
 
 
+@pytest.mark.parametrize("name", ["sq-ddto", "ddpg", "marginal-rl"])
+def test_a_model_decides_in_the_engine_as_it_does_in_numpy(name):
+    keys = {"cloud.offered": True, "traffic.vehicles": 50}
+    model = offramp.train(name, set=keys, episodes=3).model
+
+    def in_numpy(tasks):
+        return model.act(np.column_stack([tasks[feature] for feature in model.features]))
+
+    tasks = offramp.compare(policies=[model, in_numpy], set=keys, seeds=2, save_tasks=True).tasks
+    compiled, plain = (own["action"] for own in tasks.partition_by("policy"))
+    assert compiled.equals(plain)
+    assert compiled.n_unique() == model.action_count
+
+
 def test_a_saved_model_is_the_same_policy_and_a_seed_gives_the_same_file(tmp_path):
     files = [tmp_path / f"{name}.safetensors" for name in "abc"]
     trained = [

@@ -78,7 +78,7 @@ def simulation_key(scene: Scene, decider: Decider, allocator: Allocator, *detail
 def simulation_seconds(
     scene: Scene, decider: Decider, allocator: Allocator, window: Window | None = None
 ) -> float:
-    is_compiled = isinstance(decider, str) and isinstance(allocator, str)
+    is_compiled = not callable(decider) and not callable(allocator)
     seconds = scene.expected_tasks * (SECONDS_PER_TASK if is_compiled else SECONDS_PER_TASK_IN_PYTHON)
     return seconds * ((window.end_slot - window.first_slot) / scene.window.end_slot if window else 1)
 

@@ -24,7 +24,7 @@ Choice = NDArray[np.bool_]  # [candidates]
 Runs = Sequence[tuple[int, Window | None]]  # seeds, each with its window
 
 PROPOSALS = 12  # a round
-ROUNDS = 5  # the first starts afresh; the rest refine the best so far
+ROUNDS = 14  # the first starts afresh; the rest refine the best so far
 WORTH_REFINING = 1.3  # times the target
 STEPS_PER_SITE = 100
 SCREENING_TASKS = 60_000

@@ -1,7 +1,6 @@
 """Run one decider on one seed, and sum up what came of it."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,12 @@ from numpy.typing import NDArray
 from offramp.errors import InputError
 from offramp.learning.model import Model
 from offramp.vehicular import user_code
+from offramp.vehicular.acting import run_with_model
 from offramp.vehicular.episode import Allocator, Episode
-from offramp.vehicular.records import COLUMNS, COMPUTE, DOWNLOAD, FEATURES, IN_CLOUD, OUTCOMES, UPLOAD
+from offramp.vehicular.records import COMPUTE, DOWNLOAD, FEATURES, IN_CLOUD, OUTCOMES, UPLOAD
 from offramp.vehicular.scene import Scene, Window
 
 Arrays = dict[str, NDArray[Any]]
-Decide = Callable[[NDArray[np.float64]], NDArray[np.int64]]
 
 # Means per task, and then what is not.
 MEANS = (
@@ -47,23 +46,21 @@ def simulate(
     keeps_tasks: bool = False,
 ) -> Arrays:
     """`figures` in FIGURES' order, `site_tasks`, `site_busy_s`, and the tasks' TASK_FIELDS if kept."""
-    _compile(scene)
+    if isinstance(decider, Model) and decider.action_count > scene.action_count:
+        raise InputError("the model was trained with the cloud as an action: set cloud.offered = true")
+    _compile(scene, decider)
     start = time.perf_counter()
     rule = decider if isinstance(decider, str) else None
-    extended = not isinstance(decider, Model) or decider.features != FEATURES
+    extended = decider.features != FEATURES if isinstance(decider, Model) else not rule
     episode = Episode(
-        scene,
-        seed,
-        allocator,
-        rule=rule,
-        extended=extended and not rule,
-        keeps_log=keeps_tasks,
-        window=window,
+        scene, seed, allocator, rule=rule, extended=extended, keeps_log=keeps_tasks, window=window
     )
-    decide = None if rule else _deciding(decider, scene, seed)
-    count, observations = episode.advance(), episode.observations
-    while decide and count:
-        count = episode.advance(decide(observations[:count]))
+    if rule:
+        episode.advance()
+    elif isinstance(decider, Model):
+        run_with_model(episode, decider)
+    else:
+        _run_with_function(episode, decider, seed, scene.action_count)
     seconds = time.perf_counter() - start
     arrays = {
         "figures": _figures(episode, seconds, scene.scenario.limits.loss_rate),
@@ -77,33 +74,28 @@ def simulate(
     return arrays
 
 
-_is_compiled = False
+_compiled_depths: set[int] = set()
 
 
-def _compile(scene: Scene) -> None:
-    """So that `seconds` never holds compiling, or loading compiled code."""
-    global _is_compiled
-    if not _is_compiled:
-        _is_compiled = Episode(scene, 0, "equal", window=Window(0, 0, 0.0)).advance() == 0
+def _compile(scene: Scene, decider: Any) -> None:
+    """Run an empty episode, so that `seconds` never holds compiling, or loading compiled code."""
+    depth = len(decider.network) if isinstance(decider, Model) else 0
+    if depth not in _compiled_depths:
+        empty = Episode(scene, 0, "equal", window=Window(0, 0, 0.0))
+        if depth:
+            run_with_model(empty, decider)
+        empty.advance()
+        _compiled_depths.add(depth)
 
 
-def _deciding(decider: Any, scene: Scene, seed: int) -> Decide:
-    action_count = scene.action_count
-    if isinstance(decider, Model):
-        if decider.action_count > action_count:
-            raise InputError("the model was trained with the cloud as an action: set cloud.offered = true")
-        places = [COLUMNS.index(name) for name in decider.features]
-        columns = slice(len(places)) if places == list(range(len(places))) else np.array(places)
-        return lambda rows: decider.act(rows[:, columns])
-    if hasattr(decider, "reset"):
-        user_code.call("policy", decider.reset, seed)
-    who = f"policy {user_code.name_of(decider)}"
-
-    def decide(rows: NDArray[np.float64]) -> NDArray[np.int64]:
-        answer = user_code.call("policy", decider, user_code.Tasks(rows.copy()))  # theirs to keep
-        return user_code.checked_actions(who, answer, len(rows), action_count)
-
-    return decide
+def _run_with_function(episode: Episode, policy: Any, seed: int, action_count: int) -> None:
+    if hasattr(policy, "reset"):
+        user_code.call("policy", policy.reset, seed)
+    count, who = episode.advance(), f"policy {user_code.name_of(policy)}"
+    while count:
+        tasks = user_code.Tasks(episode.observations[:count].copy())  # theirs to keep
+        answer = user_code.call("policy", policy, tasks)
+        count = episode.advance(user_code.checked_actions(who, answer, count, action_count))
 
 
 def _figures(episode: Episode, seconds: float, max_loss_rate: float | None) -> NDArray[np.float64]:

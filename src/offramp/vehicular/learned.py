@@ -23,10 +23,9 @@ LEARNED = {
         {
             "discount": 0.0,
             "hidden": (32, 16),
-            "transitions_per_update": 2.0,
-            "replay_size": 1_000_000,
+            "transitions_per_update": 5.0,
+            "replay_size": 1_300_000,
             "final_learning_rate_share": 0.02,
-            "epsilon_decay": 0.0,
         },
         EXTENDED_FEATURES,
     ),

@@ -37,17 +37,19 @@ def estimate_costs(state: State, task: Record, seen: Record) -> None:
     # Later arrivals slow this task, and it slows them, the more so the busier the resource has been.
     upload_wait_s += LATER_WAIT * upload_s * site.uplink_use
     cpu_wait_s += LATER_WAIT * compute_s * site.cpu_use
-    jammed = site.usual_interference_w / (site.usual_interference_w + model.noise_w)
-    upload_harm_s += upload_s * (LATER_HARM * site.uplink_use + INTERFERENCE_HARM * jammed)
+    upload_harm_s += LATER_HARM * upload_s * site.uplink_use
     cpu_harm_s += LATER_HARM * compute_s * site.cpu_use
     harm_price = HARM_AS_DELAY * model.delay_weight + HARM_AS_LOSS * model.loss_weight / task.deadline_s
+    # What this RSU hears of others is a guide to what they would hear of this upload.
+    jammed = site.usual_interference_w / (site.usual_interference_w + model.noise_w)
+    seen.interference_cost = harm_price * INTERFERENCE_HARM * upload_s * jammed
 
     seen.rsu_upload_s, seen.rsu_wait_s = min(upload_s, task.deadline_s), upload_wait_s + cpu_wait_s
     radio_s, energy_j = upload_s + task.expected_download_s, vehicle.tx_power_w * upload_s
     seen.rsu_cost = _own_cost(model, task, seen, radio_s + compute_s, seen.rsu_wait_s, energy_j)
-    seen.rsu_marginal = seen.rsu_cost + harm_price * (upload_harm_s + cpu_harm_s)
+    seen.rsu_marginal = seen.rsu_cost + seen.interference_cost + harm_price * (upload_harm_s + cpu_harm_s)
     seen.cloud_cost = _own_cost(model, task, seen, radio_s + cloud_s(model, task), upload_wait_s, energy_j)
-    seen.cloud_marginal = seen.cloud_cost + harm_price * upload_harm_s
+    seen.cloud_marginal = seen.cloud_cost + seen.interference_cost + harm_price * upload_harm_s
 
 
 @kernel

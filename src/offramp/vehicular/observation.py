@@ -39,6 +39,7 @@ def observe(state: State, task: Record, seen: Record) -> None:
     seen.time_in_range_s = seen.uplink_mbps = seen.rsu_uplink_use = seen.rsu_cpu_use = 0.0
     seen.rsu_uploads = seen.rsu_upload_backlog_s = seen.rsu_computing = seen.rsu_cpu_backlog_s = 0.0
     seen.rsu_arrivals_hz = seen.rsu_upload_s = seen.rsu_wait_s = seen.rsu_squeeze = 0.0
+    seen.interference_cost = 0.0
     if task.site != NONE:
         seen.time_in_range_s = time_in_range_s(site, vehicle)
         seen.uplink_mbps = rate_bps(model, task.signal_w, site.usual_interference_w) / 1e6

@@ -1,6 +1,6 @@
 """The records that the engine works on. Compiled code passes them as plain pointers."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,11 +12,12 @@ Records = Any
 ACTIONS = ("local", "rsu", "cloud")
 LOCAL, RSU, CLOUD = range(3)
 OUTCOMES = ("done", "deadline", "left_range", "no_coverage")
-DONE, DEADLINE, LEFT_RANGE, NO_COVERAGE = range(4)
+# As NumPy integers, since Numba compiles a function again for each Python constant that is passed to it.
+DONE, DEADLINE, LEFT_RANGE, NO_COVERAGE = cast(list[int], np.arange(4))
 UPLOAD, COMPUTE, DOWNLOAD, IN_CLOUD = range(4)  # an offloaded task's stages
 ALLOCATORS = ("equal", "sqp", "srpt")
 EQUAL, SQP, SRPT, USERS_ALLOCATOR = range(4)
-NONE = -1  # no site, and the end of a list
+NONE = cast(int, np.int64(-1))  # no site, and the end of a list
 
 INSTANT_S = 1e-9  # instants closer than this are equal
 GRACE_S = 1e-6  # a task whose last stage needs no more than this at the deadline is on time
@@ -87,7 +88,7 @@ EXTENDED_FEATURES = (
     *("size_mb", "gigacycles", "deadline_s", "local_wait_s", "time_in_range_s", "uplink_mbps"),
     *("rsu_uploads", "rsu_upload_backlog_s", "rsu_computing", "rsu_cpu_backlog_s"),
     *("rsu_uplink_use", "rsu_cpu_use", "rsu_arrivals_hz", "rsu_upload_s", "rsu_wait_s", "rsu_squeeze"),
-    *("local_cost", "rsu_cost", "cloud_cost", "rsu_marginal", "cloud_marginal"),
+    *("interference_cost", "local_cost", "rsu_cost", "cloud_cost", "rsu_marginal", "cloud_marginal"),
 )
 LABELS = ("task", "vehicle", "site")  # whole numbers
 COLUMNS = (*EXTENDED_FEATURES, "time_s", *LABELS)

@@ -99,7 +99,7 @@ class Scene:
     def window(self) -> Window:
         by_time = math.ceil((self.duration_s - INSTANT_S) / self.scenario.slot_s)
         end_slot = int(self.file_tasks["slot"][-1]) + 1 if len(self.file_tasks) else by_time
-        return Window(0, end_slot, self.start_s + self.scenario.warmup_s)
+        return Window(0, end_slot, float(self.start_s + self.scenario.warmup_s))
 
     @cached_property
     def busy_and_vehicle_s(self) -> tuple[float, float]:

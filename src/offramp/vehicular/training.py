@@ -20,7 +20,7 @@ from offramp.vehicular.evaluation import FIGURES, simulate
 from offramp.vehicular.experience import EPISODE_SLOTS, Experience, random_windows
 from offramp.vehicular.learned import LEARNED
 from offramp.vehicular.records import FEATURES
-from offramp.vehicular.rollouts import Rollouts
+from offramp.vehicular.rollouts import Rollouts, on_top_of_marginal
 from offramp.vehicular.scene import Scene
 
 MAX_TRANSITIONS_PER_UPDATE = 4
@@ -39,8 +39,6 @@ def settings_for(name: str, scenes: Sequence[Scene], **changes: Any) -> Settings
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"{fault['loc'][0]} = {fault['input']!r}: {fault['msg']}") from None
-    if "epsilon_decay" in settings.model_fields_set:
-        return settings
     return settings.model_copy(update={"epsilon_decay": Settings.epsilon_decay_for(settings.episodes)})
 
 
@@ -71,10 +69,15 @@ def train_policy(
         "policy": name,
         "allocator": allocator if isinstance(allocator, str) else user_code.name_of(allocator),
     }
-    return train(
+
+    def finished(model: Model) -> Model:
+        return model if features == FEATURES else on_top_of_marginal(model)
+
+    model = train(
         experience, settings, features=features, offset=offset, scale=scale, action_count=action_count,
-        seed=seed, evaluate=evaluate, on_progress=on_progress, notes=notes,
+        seed=seed, evaluate=lambda model: evaluate(finished(model)), on_progress=on_progress, notes=notes,
     )  # fmt: skip
+    return finished(model)
 
 
 def _tasks_per_slot(scene: Scene) -> float:

@@ -1,0 +1,70 @@
+"""Our policies against a fully trained SQ-DDTO, on 20 seeds that nothing was tuned or trained on."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import offramp
+from benchmarks.harness import Row, Skipped, main
+from benchmarks.simulation import BOLOGNA
+
+PAPER_RULES = ["local", "edge", "cloud", "random", "greedy"]
+LEARNED = ["sq-ddto", "dqn", "ddqn", "ddpg"]
+FAR_FROM_DEFAULTS = [
+    {"traffic.vehicles": 10},
+    {"traffic.vehicles": 100},
+    {"tasks.rate_hz": 0.2},
+    {"tasks.rate_hz": 2},
+    {"rsu.range_m": 100},
+    {"rsu.range_m": 300},
+    {"cost.delay": 0.1, "cost.energy": 0.9},
+    {"cost.delay": 1, "cost.energy": 0, "cost.loss": 10},
+]
+
+
+def against_sq_ddto(name: str, scenario: object, keys: dict, others: list[str]) -> Iterator[Row]:
+    result = offramp.compare(
+        scenario, ["sq-ddto", *PAPER_RULES, "marginal", "marginal@srpt", *others], set=keys, seeds=20
+    )
+    peer, *entries = result.summary.to_dicts()
+    yield Row("lower bound", "Python", name, result.bound, "cost")
+    for entry in entries:
+        yield Row(f"`{entry['policy']}`", "Python", name, entry["cost"], "cost", "sq-ddto", peer["cost"])
+        yield Row(
+            f"`{entry['policy']}`",
+            "Python",
+            name,
+            100 * entry["loss_rate"],
+            "% lost",
+            "sq-ddto",
+            100 * peer["loss_rate"],
+        )
+
+
+def far_from_defaults() -> Iterator[Row]:
+    """The peer is the best of the paper's nine policies, with its learners trained once on each setting."""
+    for keys in FAR_FROM_DEFAULTS:
+        summary = offramp.compare(
+            "highway", ["marginal", *PAPER_RULES, *LEARNED], set=keys, seeds=20, train_seeds=1
+        ).summary
+        best = summary[1:].sort("cost").row(0, named=True)
+        yield Row("`marginal`", "Python", str(keys), summary["cost"][0], "cost", best["policy"], best["cost"])
+
+
+def rows(data: Path) -> Iterator[Row | Skipped]:
+    for vehicles in (10, 30):
+        yield from against_sq_ddto(f"{vehicles} vehicles", "highway", {"traffic.vehicles": vehicles}, [])
+    yield from against_sq_ddto(
+        "50 vehicles",
+        "highway",
+        {"traffic.vehicles": 50},
+        ["sq-ddto@srpt", "marginal-rl", "marginal-rl@srpt"],
+    )
+    if (data / BOLOGNA).exists():
+        yield from against_sq_ddto("Bologna", data / BOLOGNA, {}, ["sq-ddto@srpt", "marginal-rl"])
+    else:
+        yield Skipped("policies on Bologna", f"no {BOLOGNA}")
+    yield from far_from_defaults()
+
+
+if __name__ == "__main__":
+    main(rows)
