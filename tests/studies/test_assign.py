@@ -125,6 +125,12 @@ def test_replanning_equals_brute_force(move_cost):
         assert ("d1", "gone", result.assignment["d1"]) in result.moves.rows()
 
 
+def test_a_move_that_saves_nothing_is_not_made():
+    previous = pl.DataFrame({"device": ["a", "b", "=c"], "server": ["dear", "gone", "cheap"]})
+    result = offramp.assign(*plant({}, {"price_per_s": 0.01}), previous=previous)
+    assert result.moves.rows() == [("b", "gone", "cheap")]
+
+
 def test_the_checker_stops_an_answer_to_a_wrongly_built_problem(monkeypatch):
     monkeypatch.setattr("offramp.assignment.pairs.filters", lambda factory: {})
     with pytest.raises(RuntimeError, match="placement of a"):
@@ -196,3 +202,15 @@ def test_no_answer_exits_with_3_and_still_prints_json(tmp_path, capsys, monkeypa
     document = json.loads(printed.out)
     assert document["status"] == status
     assert document["reason"] in printed.err
+
+
+def test_a_long_answer_is_summed_up_by_server_and_given_whole_in_the_report():
+    factory = table_ii(100, 12)
+    result = offramp.assign(
+        factory.devices, factory.servers, allow_unassigned=True, solver="greedy", iterations=1
+    )
+    assert result.unassigned.height + len(result.assignment) == 100
+    assert "Servers in use: the first 10 of 12" in str(result)
+    unassigned, (servers, devices) = (section.items for section in result.sections()[-2:])
+    assert unassigned[0].frame.height == devices.frame["server"].null_count() == result.unassigned.height
+    assert servers.frame["cost"].sum() == pytest.approx(result.cost)

@@ -39,6 +39,8 @@ def solve(problem: Problem, solver: Solver, settings: Settings) -> Solution:
         if UNASSIGNED in choice or problem.overdrawn(choice).any():
             raise RuntimeError("a solver gave an assignment that breaks a rule")
         best.offer(choice)
+        if settings.start is not None and best.choice is not None:
+            best.offer(_without_idle_moves(problem, best.choice, settings.start), or_equal=True)
     seconds = time.perf_counter() - best.started - outcome.loading_s
     best.prove(outcome.bound)
     prices = outcome.prices
@@ -58,6 +60,20 @@ def solve(problem: Problem, solver: Solver, settings: Settings) -> Solution:
         status = "optimal" if meets(best.bound, best.cost) else "feasible"
     assignment = best.outcome().assignment
     return Solution(status, replace(outcome, assignment=assignment, bound=best.bound, prices=prices), seconds)
+
+
+def _without_idle_moves(problem: Problem, choice: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Send back each device whose move saved nothing, if its old server has room."""
+    home, choice, room = problem.choice_of(start), choice.copy(), problem.capacity - problem.loads(choice)
+    for device in np.flatnonzero(
+        (home != UNASSIGNED) & (home != choice) & (problem.cost[home] <= problem.cost[choice])
+    ):
+        old, new = home[device], choice[device]
+        if (problem.need[old] <= room[problem.server[old]]).all():
+            room[problem.server[old]] -= problem.need[old]
+            room[problem.server[new]] += problem.need[new]
+            choice[device] = old
+    return choice
 
 
 def solve_partly(problem: Problem, solver: Solver, settings: Settings, idle_cost: np.ndarray) -> Solution:
@@ -96,9 +112,12 @@ def _most_then_cheapest(
     costed = _with_waiting_room(problem, idle_cost, waiting) if waiting else problem
     left_s = 0 if most.outcome.interrupted else max(settings.time_limit_s - most.seconds, 0)
     cheapest = solve(costed, solver, replace(settings, time_limit_s=left_s, start=most.outcome.assignment))
+    delay = most.seconds * (cheapest.outcome.history_unit == "seconds")
+    history = [(step + delay, cost) for step, cost in cheapest.outcome.history]
+    interrupted = most.outcome.interrupted or cheapest.outcome.interrupted
     return Solution(
         cheapest.status if most.status == "optimal" else "feasible",
-        replace(cheapest.outcome, interrupted=most.outcome.interrupted or cheapest.outcome.interrupted),
+        replace(cheapest.outcome, history=history, interrupted=interrupted),
         most.seconds + cheapest.seconds,
         problem.device_count - int(max(most.outcome.bound, 0)),
     )

@@ -68,10 +68,8 @@ def assign(
 
     if time_limit is None:
         time_limit = Settings.time_limit_s if iterations is None else math.inf
-    start, model_file = (
-        before.assignment if before else None,
-        None if controller is None else Path(controller),
-    )
+    start = before.assignment if before else None
+    model_file = None if controller is None else Path(controller)
     settings = Settings(time_limit, iterations, seed, particles or Settings.particles, model_file, start)
     charged = before.charged(case.problem) if before else case.problem
 

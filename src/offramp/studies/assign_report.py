@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from offramp.studies.assign_result import AssignResult
 
 SHOWN_DEVICES = 30  # with more, the answer's table lists servers, and assignment.csv the devices
+SHOWN_SERVERS = 10
 SHOWN_LIMITS = 5
 IDLE_NOTE = "Times are those of one task on an idle server."
 SAVING_NOTE = (
@@ -46,16 +47,13 @@ def tables(result: "AssignResult") -> list[Table]:
     if result.devices.height <= SHOWN_DEVICES:
         shown.append(_devices(result))
     else:
-        counts = pl.col("device").count().alias("devices"), pl.col("cost").sum()
-        used = result.devices.drop_nulls("server").group_by("server").agg(*counts)
-        servers = pl.DataFrame({"server": result.case.servers}).join(used, "server", maintain_order="left")
-        shown.append(Table(servers, "Servers in use", "--out or --json gives each device's server."))
-    count = result.binding.height
-    title = "Limits that bind" + f": the first {SHOWN_LIMITS} of {count:,}" * (count > SHOWN_LIMITS)
+        fullest = _servers(result).sort("devices", descending=True, maintain_order=True)
+        note = "--out or --json gives each device's server."
+        shown.append(_first(fullest.filter(pl.col("devices") > 0), SHOWN_SERVERS, "Servers in use", note))
     further = [
-        Table(result.binding.head(SHOWN_LIMITS), title, "Savings are estimates."),
+        _first(result.binding, SHOWN_LIMITS, "Limits that bind", "Savings are estimates."),
         Table(result.moves, "Moves"),
-        Table(result.unassigned, "Unassigned"),
+        _first(result.unassigned, SHOWN_DEVICES, "Unassigned"),
     ]
     return shown + [table for table in further if table.frame.height]
 
@@ -63,10 +61,6 @@ def tables(result: "AssignResult") -> list[Table]:
 def sections(result: "AssignResult") -> list[Section]:
     from offramp.report import charts
 
-    counts = result.devices.group_by("server").len("devices")
-    servers = pl.DataFrame({"server": result.case.servers}).join(
-        counts, "server", "left", maintain_order="left"
-    )
     loads: list[Figure | Table] = []
     for name, unit in result.case.resources.items():
         label = f"{name[0].upper()}{name[1:]} ({unit})"
@@ -74,7 +68,7 @@ def sections(result: "AssignResult") -> list[Section]:
         chart = charts.loads(rows, "server", label, "limit")
         loads.append(Figure(name.lower().replace(" ", "-"), f"{label} against each server's limit", chart))
     if not loads:
-        chart = charts.bars(servers.fill_null(0), "server", "devices")
+        chart = charts.bars(_servers(result), "server", "devices")
         loads.append(
             Figure("devices", "Devices on each server", chart, "No rule limits a server's total load.")
         )
@@ -92,9 +86,23 @@ def sections(result: "AssignResult") -> list[Section]:
         levels = {} if result.bound is None else {"Proved bound": result.bound}
         chart = charts.lines(progress, step, "best_cost", steps=True, levels=levels)
         parts.append(Section("Search", items=[Figure("progress", "The best valid assignment so far", chart)]))
+    if result.unassigned.height > SHOWN_DEVICES:
+        parts.append(Section("Unassigned devices", items=[Table(result.unassigned)]))
     if result.devices.height > SHOWN_DEVICES:
-        parts.append(Section("Devices", items=[_devices(result)]))
+        parts.append(Section("In full", items=[Table(_servers(result), "Servers"), _devices(result)]))
     return parts
+
+
+def _first(frame: pl.DataFrame, rows: int, title: str, note: str = "") -> Table:
+    return Table(
+        frame.head(rows), title + f": the first {rows} of {frame.height:,}" * (frame.height > rows), note
+    )
+
+
+def _servers(result: "AssignResult") -> pl.DataFrame:
+    used = result.devices.group_by("server").agg(pl.len().alias("devices"), pl.col("cost").sum())
+    servers = pl.DataFrame({"server": result.case.servers})
+    return servers.join(used, "server", "left", maintain_order="left").fill_null(0)
 
 
 def _devices(result: "AssignResult") -> Table:
