@@ -50,19 +50,34 @@ def far_from_defaults() -> Iterator[Row]:
         yield Row("`marginal`", "Python", str(keys), summary["cost"][0], "cost", best["policy"], best["cost"])
 
 
+def correction(name: str, scenario: object, keys: dict, train_seeds: int) -> Iterator[Row]:
+    result = offramp.compare(
+        scenario, ["marginal", "marginal-rl"], set=keys, seeds=20, train_seeds=train_seeds
+    )
+    peer, own = result.summary.to_dicts()
+    yield Row("`marginal-rl`", "Python", name, 100 * own["cost"] / peer["cost"], "% of marginal's cost")
+    yield Row("`marginal-rl`", "Python", name, own["cost"], "cost", "marginal", peer["cost"])
+    yield Row(
+        "`marginal-rl`", "Python", name, 100 * own["loss_rate"], "% lost", "marginal", 100 * peer["loss_rate"]
+    )
+
+
+def under_load(data: Path) -> Iterator[Row | Skipped]:
+    busy = {"traffic.vehicles": 50}
+    yield from against_sq_ddto("50 vehicles", "highway", busy, ["sq-ddto@srpt"])
+    yield from correction("50 vehicles", "highway", busy, 3)
+    yield from correction("50 vehicles, srpt", "highway", busy | {"allocator": "srpt"}, 1)
+    if (data / BOLOGNA).exists():
+        yield from against_sq_ddto("Bologna", data / BOLOGNA, {}, ["sq-ddto@srpt"])
+        yield from correction("Bologna", data / BOLOGNA, {}, 1)
+    else:
+        yield Skipped("policies on Bologna", f"no {BOLOGNA}")
+
+
 def rows(data: Path) -> Iterator[Row | Skipped]:
     for vehicles in (10, 30):
         yield from against_sq_ddto(f"{vehicles} vehicles", "highway", {"traffic.vehicles": vehicles}, [])
-    yield from against_sq_ddto(
-        "50 vehicles",
-        "highway",
-        {"traffic.vehicles": 50},
-        ["sq-ddto@srpt", "marginal-rl", "marginal-rl@srpt"],
-    )
-    if (data / BOLOGNA).exists():
-        yield from against_sq_ddto("Bologna", data / BOLOGNA, {}, ["sq-ddto@srpt", "marginal-rl"])
-    else:
-        yield Skipped("policies on Bologna", f"no {BOLOGNA}")
+    yield from under_load(data)
     yield from far_from_defaults()
 
 

@@ -26,7 +26,7 @@ def loss(sites):
 
 
 def test_it_is_within_one_site_of_exhaustive_search():
-    plan = offramp.plan(max_loss=0.1, candidates=CANDIDATES, set=KEYS, jobs=1)
+    plan = offramp.plan("highway", max_loss=0.1, candidates=CANDIDATES, set=KEYS, jobs=1)
     assert plan.to_json()["loss_rate"]["high"] <= 0.1
     assert loss(plan.sites) <= 0.11
     two_fewer = list(itertools.combinations(range(10), plan.sites.height - 2))
@@ -36,12 +36,15 @@ def test_it_is_within_one_site_of_exhaustive_search():
 def test_prices_steer_it_to_the_cheap_twin_of_each_site():
     places_m = [250, 750, 1250, 1750]
     twins = cases.sites(*places_m, *(x_m + 5 for x_m in places_m), price=[9.5] * 4 + [1.25] * 4)
-    answer = offramp.plan(max_loss=0.06, candidates=twins, set=KEYS, jobs=1).to_json()
+    answer = offramp.plan("highway", max_loss=0.06, candidates=twins, set=KEYS, jobs=1).to_json()
     assert (answer["sites"], answer["price"]) == (["r4", "r5", "r6", "r7"], 5)
 
 
 def test_no_site_is_needed_where_vehicles_cope_alone():
-    assert offramp.plan(max_loss=0.6, candidates=CANDIDATES, set=KEYS, jobs=1).to_json()["sites"] == []
+    assert (
+        offramp.plan("highway", max_loss=0.6, candidates=CANDIDATES, set=KEYS, jobs=1).to_json()["sites"]
+        == []
+    )
 
 
 def test_an_unreachable_target_exits_3_with_the_best_loss_and_its_cause(command):

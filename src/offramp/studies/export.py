@@ -43,6 +43,7 @@ class Export(Result):
 def export(model: str | Path | Model, out: str | Path, *, overwrite: bool = False) -> Export:
     """Write a model, or a model file, to `out` as ONNX, with its normalisation and its choice of action."""
     out, source = Path(out), None
+    model = getattr(model, "model", model)  # what `train` returns
     if not isinstance(model, Model):
         source = Path(model)
         model = Model.load(source)

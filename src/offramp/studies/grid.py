@@ -12,7 +12,7 @@ import polars as pl
 from offramp.errors import InputError
 from offramp.learning.model import Model
 from offramp.studies.runner import Failure, Job, run_jobs
-from offramp.studies.runs import Pool, bound_job, simulation_job, training_job, unpacked
+from offramp.studies.runs import Pool, bound_job, simulation_jobs, training_job, unpacked
 from offramp.vehicular.episode import Allocator
 from offramp.vehicular.evaluation import FIGURES, Arrays
 from offramp.vehicular.policies import Policy
@@ -99,12 +99,11 @@ def evaluate(
         for policy in point.policies:
             for number, decider in enumerate(policy.deciders):
                 train_seed = number if isinstance(decider, Model) else None
-                for seed in range(seeds):
-                    job = simulation_job(
-                        policy.label, point.scene, decider, point.allocator_of(policy), seed,
-                        is_stored=is_stored, keeps_tasks=keeps_tasks,
-                    )  # fmt: skip
-                    wanted.append((point, job, (policy.label, train_seed, seed)))
+                jobs = simulation_jobs(
+                    policy.label, point.scene, decider, point.allocator_of(policy), seeds,
+                    is_stored=is_stored, keeps_tasks=keeps_tasks,
+                )  # fmt: skip
+                wanted += [(point, job, (policy.label, train_seed, seed)) for seed, job in enumerate(jobs)]
         wanted += [(point, bound_job(point.scene, seed, is_stored=is_stored), None) for seed in range(seeds)]
     outcomes = run([(point, job) for point, job, _ in wanted], pool, "Simulating")
     for (point, _, names), outcome in zip(wanted, outcomes, strict=True):

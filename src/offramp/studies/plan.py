@@ -21,7 +21,7 @@ from offramp.studies.result import Rerun, Result
 from offramp.studies.runner import warm_workers
 from offramp.studies.runs import Pool
 from offramp.studies.site_search import SiteSearch, Trial
-from offramp.vehicular.loading import BUILT_IN, load_scenario
+from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.policies import parse_policy
 from offramp.vehicular.positions import along_traffic, traffic_sample
 from offramp.vehicular.scene import Scene, build_scene
@@ -36,9 +36,9 @@ REMEDIES = {
 
 @warm_workers()
 def plan(
-    scenario: Any = BUILT_IN,
-    *,
+    scenario: Any,
     max_loss: float,
+    *,
     candidates: Any = None,
     policy: Any = "marginal",
     episodes: int | None = None,

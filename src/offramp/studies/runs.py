@@ -52,22 +52,29 @@ def training_job(
     return Job(f"{name}, training run {seed}", _train, arguments, key, seconds)
 
 
-def simulation_job(
+def simulation_jobs(
     label: str,
     scene: Scene,
     decider: Decider,
     allocator: Allocator,
-    seed: int,
+    seeds: int,
     *,
     is_stored: bool,
-    keeps_tasks: bool = False,
-) -> Job:
-    """Its result, through `unpacked`, is that of `simulate`."""
+    keeps_tasks: bool,
+) -> list[Job]:
+    """One for each seed. Its result, through `unpacked`, is that of `simulate`."""
     who = scene, decider, allocator
-    key = simulation_key(*who, seed, keeps_tasks) if is_stored else None
-    return Job(
-        f"{label}, seed {seed}", _simulate, (*who, seed, None, keeps_tasks), key, simulation_seconds(*who)
-    )
+    key, seconds = simulation_key(*who, keeps_tasks) if is_stored else None, simulation_seconds(*who)
+    return [
+        Job(
+            f"{label}, seed {seed}",
+            _simulate,
+            (*who, seed, None, keeps_tasks),
+            key and f"{key} {seed}",
+            seconds,
+        )
+        for seed in range(seeds)
+    ]
 
 
 def simulation_key(scene: Scene, decider: Decider, allocator: Allocator, *details: object) -> str | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from offramp.errors import InputError
+from offramp.interrupts import ctrl_c_kept
 from offramp.learning.model import Model
 from offramp.progress import progress_bar
 from offramp.storage import check_out_file
@@ -36,6 +37,7 @@ class Training:
         return f"Trained for {self.model.updates:,} updates in {self.model.seconds:.1f} s."
 
 
+@ctrl_c_kept()
 def train(
     policy: Any,
     scenario: Any = BUILT_IN,

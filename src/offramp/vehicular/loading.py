@@ -24,6 +24,10 @@ def load_scenario(
     place, keys = _keys_of(source)
     places = dict.fromkeys(keys, place)
     for flag, given in (("--set", changes), ("--vary", varied)):
+        if not isinstance(given, Mapping | None):
+            raise InputError(
+                f"{flag[2:]}={given!r}: must map keys to values, as in {{'traffic.vehicles': 50}}"
+            )
         changed = _with_files(_dotted(given or {}), Path(), flag)
         places |= dict.fromkeys(changed, flag)
         keys |= changed

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from offramp.errors import InputError, NoAnswerError
+from offramp.interrupts import ctrl_c_kept
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ Outcome = bytes | Failure
 
 def attempt(label: str, work: Callable[..., bytes], *arguments: Any) -> Outcome:
     try:
-        return work(*arguments)
+        with ctrl_c_kept():
+            return work(*arguments)
     except (Exception, SystemExit) as error:  # a user's policy may call sys.exit
         explained = isinstance(error, InputError | NoAnswerError)
         return Failure(label, str(error) if explained else f"{type(error).__name__}: {error}", error)
