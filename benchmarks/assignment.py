@@ -27,7 +27,7 @@ def gap_instance(path: Path, best_known: float) -> Iterator[Row]:
     peers |= run_peers(result.case.problem, ["CP-SAT"], SECONDS)
     label = f"{path.name} ({result.status}, {result.seconds:.1f} s)"
     for peer, (cost, _) in peers.items():
-        ours, theirs = (100 * (value / best_known - 1) for value in (result.cost, cost))
+        ours, theirs = (round(100 * (value / best_known - 1), 9) for value in (result.cost, cost))
         yield Row("assign: above best known", "Python", label, ours, "%", peer, theirs)
 
 
