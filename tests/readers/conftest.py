@@ -12,11 +12,6 @@ ROUTES = """<routes>
 </routes>"""
 
 
-@pytest.fixture(autouse=True)
-def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("OFFRAMP_CACHE", str(tmp_path / "cache"))
-
-
 @pytest.fixture
 def saved(tmp_path):
     """Save text or bytes as a file."""

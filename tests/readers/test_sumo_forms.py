@@ -29,7 +29,7 @@ def by_element_tree(path):
 
 
 def figures(trace):
-    return trace.vehicles, trace.duration_s, trace.distance_m
+    return trace.vehicles, trace.span_s, trace.distance_m
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,7 @@ def test_every_form_gives_the_same_trace(run_sumo, truth, name, options):
     assert figures(trace) == truth
     assert trace.coordinates == ("degrees" if "geo" in options else "metres")
     assert trace.skipped["rows of persons and containers"] > 0
+    assert (trace.first_time, trace.time_s[0]) == ("0 s", 3)  # SUMO's clock
 
 
 def test_xml2csv(run_sumo, truth, sumo_home):
@@ -172,3 +173,8 @@ def test_sumos_csv_after_a_trip_through_a_spreadsheet(run_sumo, truth, saved):
     header, rows = run_sumo("fcd.csv", "--fcd-output.geo").read_text().split("\n", 1)
     rows = re.sub(r"(?<=\d)\.(?=\d)", ",", rows).rstrip()
     assert figures(read_trace(saved(f"{header.title().replace('_', ' ')}\n{rows}"))) == truth
+
+
+def test_sumos_csv_after_a_trip_through_r(run_sumo, truth, saved):
+    text = pl.read_csv(run_sumo("fcd.csv"), separator=";").write_csv(null_value="NA")
+    assert figures(read_trace(saved(f"{text}999{',NA' * text.split()[0].count(',')}\n"))) == truth

@@ -1,7 +1,10 @@
 """Devices, servers and tasks as people save them."""
 
 import gzip
+import re
+import zipfile
 
+import openpyxl
 import polars as pl
 import pytest
 import xlsxwriter
@@ -32,9 +35,19 @@ def workbook(path, **sheets):
             sheet = book.add_worksheet(name)
             for at, row in enumerate(rows):
                 for column, cell in enumerate(row):
-                    value, style, *result = cell if isinstance(cell, tuple) else (cell, "General")
-                    sheet.write(at, column, value, book.add_format({"num_format": style}), *result)
+                    value, style = cell if isinstance(cell, tuple) else (cell, "General")
+                    sheet.write(at, column, value, book.add_format({"num_format": style}))
     return path
+
+
+def calculated(path, cell):
+    """The workbook as a spreadsheet saves it, with this in place of each formula."""
+    copy = path.with_name("calculated.xlsx")
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(copy, "w") as new:
+        for name in old.namelist():
+            part = old.read(name).replace(b' fullCalcOnLoad="1"', b"")
+            new.writestr(name, re.sub(rb"><f>.*?</v>", b" " + cell, part))
+    return copy
 
 
 @pytest.mark.parametrize(
@@ -52,6 +65,7 @@ def workbook(path, **sheets):
         f"sep=;\nDevices of hall 3, by size\n\n{GERMAN}",
         CLEAN.replace("device,data_mb,work_mi,link_mbps", " DEVICE ,DATA_MB,Work (MI),link mbps"),
         CLEAN.replace("device,data_mb,work_mi,link_mbps", "Device,Data_Mb,Work_Mi,Link_Mbps"),
+        CLEAN.replace("device,data_mb,work_mi", 'Task ID,"Data Size\n(MB)","Work\r\n(MI)"'),
     ],
 )
 def test_saved_forms(saved, content):
@@ -88,11 +102,18 @@ def test_typed_sources(tmp_path):
         (read_devices, "LINK_GBPS", "link_mbps", 1e3),
         (read_devices, "Bandwidth (kbit/s)", "link_mbps", 1e-3),
         (read_devices, "RAM Requirement (GB)", "ram_gb", 1),
+        (read_devices, "Min RAM (GB)", "ram_gb", 1),
         (read_devices, "memory_mb", "ram_gb", 1e-3),
         (read_devices, "Deadline (ms)", "deadline_s", 1e-3),
         (read_devices, "Rate (tasks/min)", "rate_hz", 1 / 60),
         (read_servers, "RAM [GB]", "ram_gb", 1),
         (read_servers, "Server Speed (MI/second)", "speed_mips", 1),
+        (read_devices, "Data / kB", "data_mb", 1e-3),
+        (read_devices, "Link / MB/s", "link_mbps", 8),
+        (read_devices, "Data.Size..Mb.", "data_mb", 1 / 8),
+        (read_servers, "Server.Speed..MI.second.", "speed_mips", 1),
+        (read_servers, "Server.Cost....hour.", "price_per_s", 1 / 3600),
+        (read_servers, "Price / h", "price_per_s", 1 / 3600),
         (read_servers, "MIPS", "speed_mips", 1),
         (read_servers, "Server Cost ($/second)", "price_per_s", 1),
         (read_servers, "Price per hour", "price_per_s", 1 / 3600),
@@ -119,6 +140,8 @@ def test_a_stated_unit_is_converted(read, header, column, factor):
         (read_devices, "server", "resembles servers"),
         (read_devices, "range_m", "belongs in the other table"),
         (read_devices, "lat", "none for lon"),
+        (read_devices, "SLA (ms)", "resembles deadline_s"),
+        *((read_servers, header, "resembles price_per_s") for header in ("$/s", "Rate (€/h)", "usd_per_h")),
         (read_servers, "max_device", "resembles max_devices"),
         (read_servers, "maxLoadFactor", "resembles max_load"),
         (read_servers, "rnage_m", "resembles range_m"),
@@ -180,9 +203,31 @@ def test_one_workbook_with_both_sheets(tmp_path):
 
 
 def test_a_formulas_error_is_not_an_empty_cell(tmp_path):
-    rows = [["server", "speed_mips", "ram_gb"], ["s", 1, ("=1/0", "General", "#DIV/0!")]]
+    rows = [["server", "speed_mips", "ram_gb"], ["s", 1, "=1/0"]]
     with pytest.raises(InputError, match="sheet 'S', row 2, column 'ram_gb': '#DIV/0!' is not a number"):
-        read_servers(workbook(tmp_path / "b.xlsx", S=rows))
+        read_servers(calculated(workbook(tmp_path / "b.xlsx", S=rows), b't="e"><f>1/0</f><v>#DIV/0!</v>'))
+
+
+def test_a_formula_counts_only_once_it_is_calculated(tmp_path):
+    rows = [["server", "#", "speed_mips", "ram_gb"], ["s", "=1+1", 1, "=2*4"]]
+    path = workbook(tmp_path / "b.xlsx", S=rows)
+    with pytest.raises(InputError, match="cell D2: the formula has not been calculated"):
+        read_servers(path)
+    assert values(read_servers(calculated(path, b"><f>2*4</f><v>8</v>"))) == [("s", 1, 8)]
+
+
+def test_a_merged_cell_counts_for_all_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["server", "speed_mips", "ram_gb"], ["a", 1, 8], ["b", 2], [], ["c", 3]):
+        book.active.append(row)
+    book.active.merge_cells("C2:C4")
+    book.save(tmp_path / "b.xlsx")
+    assert values(read_servers(tmp_path / "b.xlsx")) == [("a", 1, 8), ("b", 2, 8), ("c", 3, None)]
+
+
+def test_rs_na_is_an_empty_cell_but_may_be_a_name(saved):
+    text = '"","server","speed_mips","ram_gb"\n"1","NA",1e+05,NA\n"2","EU",2,8\n'
+    assert values(read_servers(saved(text))) == [("NA", 1e5, None), ("EU", 2, 8)]
 
 
 def test_of_two_likely_sheets_only_a_named_one_is_taken(tmp_path):

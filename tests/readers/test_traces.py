@@ -13,6 +13,7 @@ import pytest
 
 from offramp.errors import InputError
 from offramp.readers.traces import cache, read_trace
+from offramp.storage import cache_folder
 
 START = datetime.datetime(2024, 1, 12, 23, 59, 50)
 
@@ -66,6 +67,7 @@ def test_row_order_and_repeated_timestamps_change_nothing():
             for style in (
                 *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S.%fZ", "%Y/%m/%d %H:%M:%S", "%d.%m.%Y %H:%M:%S"),
                 *("%d/%m/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S", "%d:%H:%M:%S"),
+                *("%d.%m.%y %H:%M:%S", "%d days %H:%M:%S"),
             )
         ),
         lambda moment: moment.astimezone(
@@ -104,6 +106,8 @@ def test_typed_times_in_frames():
         (["2024-01-01 10:00:00", "soon"], "row 3, column 'Time': 'soon' is not a time"),
         (["2024-01-01 10:00:00Z", "2024-01-01 10:00:05"], "row 3"),
         ([f"2024-01-01 10:0{at // 12}" for at in range(36)], "lost their seconds"),
+        (["01/02/03 23:59:58", "02/02/03 00:00:03"], "day or month first"),
+        (["23:59:50", "23:59:55", "00:00:00"], "pass midnight"),
         ([45000 + at / 86400 for at in range(20)], "spreadsheet's days"),
     ],
 )
@@ -123,8 +127,8 @@ def test_degrees_give_geodesic_distances(lon, lat):
 
 
 def test_rows_without_a_fix_are_skipped(saved):
-    trace = read_trace(saved("t,id,lat,lon\n0,a,44.5,11.3\n1,a,0,0\n2,a,44.5,11.3\n"))
-    assert (len(trace.time_s), trace.skipped) == (2, {"rows at latitude 0, longitude 0": 1})
+    trace = read_trace(saved("t,id,lat,lon\n0,a,44.5,11.3\n1,a,0,0\n2,a,44.5,11.3\n3,a,,\n4,a,NA,NA\n"))
+    assert (len(trace.time_s), trace.skipped) == (2, {"rows without a fix": 3})
 
 
 def test_two_continents_do_not_fit_one_map(saved):
@@ -164,10 +168,10 @@ def test_an_edit_that_keeps_size_and_date_is_seen(saved, monkeypatch, hashed_byt
     assert read_trace(path).duration_s == 7
 
 
-def test_a_damaged_or_unwritable_cache_costs_only_time(saved, tmp_path, monkeypatch):
+def test_a_damaged_or_unwritable_cache_costs_only_time(saved, monkeypatch):
     path = saved(gps([0, 5]))
     digest = read_trace(path).digest
-    (entry,) = (tmp_path / "cache/traces").iterdir()
+    (entry,) = cache_folder("traces").iterdir()
     entry.write_bytes(entry.read_bytes()[:-9])
     assert read_trace(path).digest == digest
     monkeypatch.setenv("OFFRAMP_CACHE", str(path))
@@ -179,6 +183,19 @@ def test_a_date_beside_a_bare_number_is_not_passed_over(saved):
         read_trace(saved("date,time,id,lat,lon\n2024-01-01,86398,a,1,1\n2024-01-02,3,a,1,1\n"))
 
 
-def test_empty_steps_before_the_first_vehicle_do_not_count(saved):
-    trace = read_trace(saved("time;id;x;y\n0.00;;;\n1.00;a;500;0\n2.00;a;510;0\n3.00;;;\n"))
-    assert (trace.first_time, trace.duration_s) == ("1 s", 1)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time;id;x;y\n5.00;;;\n6.00;a;500;0\n7.00;a;510;0\n8.00;;;\n",
+        '<fcd-export><timestep time="5"/><timestep time="6"><vehicle id="a" x="500" y="0"/></timestep>'
+        '<timestep time="7"><vehicle id="a" x="510" y="0"/></timestep><timestep time="8"/></fcd-export>',
+    ],
+)
+def test_an_empty_first_step_is_time_zero(saved, text):
+    trace = read_trace(saved(text))
+    assert (trace.first_time, trace.time_s.tolist(), trace.duration_s, trace.span_s) == ("5 s", [1, 2], 2, 1)
+
+
+def test_degrees_under_headers_for_metres_are_refused():
+    with pytest.raises(InputError, match="within a metre"):
+        read_trace(drive([0, 5, 10], [11.3, 11.3005, 11.301]))

@@ -18,11 +18,14 @@ from offramp.readers.tables.table import read_table
 
 _NEEDED = "(requirements?|required|req|needed|need|demand|capacity|size)?"
 _DEVICE = Column(
-    "device", "device(id|no|number)? id devicename name (machine|sensor)(id)?", "text", required=True
+    "device",
+    "device(id|no|number)? id devicename name (machine|sensor)(id)? task(id)?",
+    "text",
+    required=True,
 )
 _RAM = Column(
     "ram_gb",
-    f"(device|server|required|total|installed)?(ram|memory|mem){_NEEDED}",
+    f"(device|server|required|min|minimum|total|installed)?(ram|memory|mem){_NEEDED}",
     units=units.GIGABYTES,
     resembles="ram|memory|mem",
 )
@@ -38,7 +41,7 @@ _DEADLINE = Column(
     "(task)?deadline|max(imum)?(delay|latency)|latencylimit",
     units=units.SECONDS,
     above_low=True,
-    resembles="deadlines?|latency|delay|due|timeout|time limit|max time",
+    resembles="deadlines?|latency|delay|due|timeout|time limit|max time|response time|sla|qos",
 )
 _MAX_LOAD = Column(
     "max_load",
@@ -108,7 +111,10 @@ SERVERS = Layout(
             above_low=True,
         ),
         Column(
-            "price_per_s", "(server)?(price|cost)", units=units.PER_SECOND, resembles="prices?|costs?|tariff"
+            "price_per_s",
+            "(server)?(price|cost)",
+            units=units.PER_SECOND,
+            resembles="prices?|costs?|tariff|fees?|hourly",
         ),
         _RAM,
         _MAX_LOAD,

@@ -17,7 +17,7 @@ class Trace:
     """Vehicles' movement as legs: stretches of rows with no absence or teleport between them.
 
     Legs are ordered by start time. Leg k is rows `leg_start[k]:leg_start[k + 1]`, in strictly rising time,
-    and may be a single row. Time zero is the first timestamp that has a vehicle.
+    and may be a single row. Time zero is the file's first timestamp, even that of an empty step.
     """
 
     vehicles: list[str] = field(repr=False)  # by first appearance, then name
@@ -26,13 +26,18 @@ class Trace:
     time_s: NDArray[np.float64]  # [rows]
     x_m: NDArray[np.float64]  # [rows]
     y_m: NDArray[np.float64]  # [rows]
-    duration_s: float
+    duration_s: float  # from time zero to the last row
     digest: str  # changes whenever anything above does
     coordinates: Coordinates = "metres"  # of the file
     projection: Projection | None = None  # from degrees to x_m and y_m, where known
     first_time: str = "0 s"  # time zero on the file's clock
     skipped: dict[str, int] = field(default_factory=dict)  # what was left out, and how many
     notes: tuple[str, ...] = ()  # how doubtful things were settled
+
+    @property
+    def span_s(self) -> float:
+        """From the first row to the last: the same whether or not the file has its empty steps."""
+        return round(self.duration_s - float(self.time_s[0]), 6)
 
     @cached_property
     def distance_m(self) -> float:

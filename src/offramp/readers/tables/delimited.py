@@ -5,7 +5,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -23,11 +23,11 @@ from offramp.readers.tables.sumo import is_sumo
 def open_delimited(path: Path, layout: Layout) -> Iterator[Sheet]:
     with open_text(path) as (text, stream):
         top = list(itertools.islice(_lines(path, text), HEADER_WITHIN_ROWS))
-        separator, index, headers = _find_header(path, top, layout)
+        separator, index, headers, lines_used = _find_header(path, top, layout)
         sumo = is_sumo(headers)
 
         def blocks(positions: list[int]) -> Iterator[pl.DataFrame]:
-            row, chunk = index + 2, "".join(top[index + 1 :])
+            row, chunk = index + 2, "".join(top[lines_used:])
             while chunk := chunk + text.read(BLOCK_BYTES) + next(_lines(path, text), ""):
                 if (sumo and _ends_in_mid_row(chunk, separator, len(headers))) or stream.cut_off:
                     stream.cut_off, chunk = True, chunk[: chunk.rfind("\n") + 1]
@@ -53,12 +53,12 @@ def _lines(path: Path, text: TextIO) -> Iterator[str]:
         yield line
 
 
-def _reader(lines: Any, separator: str, *, strict: bool) -> Iterator[list[str]]:
+def _reader(lines: Any, separator: str, *, strict: bool) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ", strict=strict)
 
 
-def _find_header(path: Path, top: list[str], layout: Layout) -> tuple[str, int, list[str]]:
-    """The separator and the line that give the most of the layout's columns, and that line's headers."""
+def _find_header(path: Path, top: list[str], layout: Layout) -> tuple[str, int, list[str], int]:
+    """The separator and row that give most of the layout's columns; its headers; the line where it ends."""
     if not any(line.strip() for line in top):
         raise InputError(f"{path}: blank lines only (as SUMO writes under --output.column-header none)")
     if "\0" in top[0]:
@@ -66,14 +66,24 @@ def _find_header(path: Path, top: list[str], layout: Layout) -> tuple[str, int, 
     sumos_choice = re.findall(r'^(?:timestep_)?time([^\w"\n])', top[0])
     choices = []
     for separator in [",", ";", "\t", "|", *sumos_choice]:
-        rows = [next(_reader([line[:50_000]], separator, strict=False), []) for line in top]
-        rows = [[cell.strip() for cell in row[: limits.COLUMNS]] for row in rows]
+        rows, ends = zip(*_top_rows(top, separator), strict=True)
         score, index = header_row(rows, layout)
-        choices.append(((score, 0 if score else len(rows[index])), separator, index, rows[index]))
-    _, separator, index, headers = max(choices, key=lambda choice: choice[0])
+        rank = score, 0 if score else len(rows[index])
+        choices.append((rank, separator, index, rows[index], ends[index]))
+    _, separator, index, headers, end = max(choices, key=lambda choice: choice[0])
     if len(headers) == limits.COLUMNS:
         raise InputError(f"{path}: a table must have fewer than {limits.COLUMNS:,} columns")
-    return separator, index, headers
+    return separator, index, headers, end
+
+
+def _top_rows(top: list[str], separator: str) -> list[tuple[list[str], int]]:
+    """Each row, and the line on which it ends: a header may be wrapped within its cell."""
+    rows = []
+    reader = _reader((line[:50_000] for line in top), separator, strict=False)
+    with suppress(csv.Error):  # an open quote, which is reported once the separator is known
+        for row in reader:
+            rows.append(([cell.strip() for cell in row[: limits.COLUMNS]], reader.line_num))
+    return rows or [([], 0)]
 
 
 def _ends_in_mid_row(chunk: str, separator: str, width: int) -> bool:
@@ -117,6 +127,6 @@ def _without_overrun(path: Path, block: pl.DataFrame, width: int) -> pl.DataFram
     if overrun.height:
         raise InputError(
             f"{path}, row {overrun['row'][0]}: more cells than the header's {width}; "
-            "a cell that holds the separator needs quotes"
+            "a cell that holds the separator needs quotes, and R's write.table needs row.names = FALSE"
         )
     return block.drop(str(width))

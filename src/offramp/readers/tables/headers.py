@@ -12,6 +12,7 @@ from offramp.errors import InputError
 from offramp.readers.tables.units import Units, factor_of
 
 IGNORING = "start a header with # to have its column ignored"
+_MONEY = r"[$€£¥]|\b(?:usd|eur|gbp|cny)\b"
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ def _factor(place: str, header: str, column: Column, styled: bool) -> float | No
         return None
     if not stated:
         raise InputError(f"{place}: the header {header!r} states no unit; add one, as in {column.name}")
-    bracketed = bool(re.search(r"[(\[]", header))
+    bracketed = len(_name_and_bracket(header)) > 1
     case_counts = bracketed or not (styled or header.islower())
     factors = {factor_of(unit, column.units, case_counts=case_counts) for unit in stated}
     if header.istitle() and not bracketed:
@@ -138,8 +139,16 @@ def _unit_in(header: str, column: Column) -> list[str] | None:
     return next((units for units in splits if units is not None), None)
 
 
+def _name_and_bracket(header: str) -> list[str]:
+    """A header, split at its first bracket. R rewrites "Speed (MI/s)" as "Speed..MI.s."."""
+    header = unicodedata.normalize("NFKC", header)
+    if from_r := re.fullmatch(r"(\w[\w.]*?)\.\.([\w.]*\w)\.", header):
+        return [from_r[1], re.sub(r"\.(?=(s|sec|second|min|minute|h|hour|day)$)", "/", from_r[2])]
+    return re.split(r"[(\[]", header, maxsplit=1)
+
+
 def _split(header: str, pattern: str, column: Column) -> list[str] | None:
-    before, *bracket = re.split(r"[(\[]", unicodedata.normalize("NFKC", header), maxsplit=1)
+    before, *bracket = _name_and_bracket(header)
     name, stated = _letters(before), [unit for unit in map(_letters, bracket) if unit]
     if name and re.fullmatch(pattern, name.lower()):
         return stated
@@ -149,7 +158,8 @@ def _split(header: str, pattern: str, column: Column) -> list[str] | None:
             for unit in (name[cut:], name[cut:].upper())
         ):
             return [name[cut:], *stated]
-    return None
+    # The slash of "Data / MB" only sets off the unit.
+    return _split(header.replace("/", " ", 1), pattern, column) if column.units and "/" in before else None
 
 
 def _letters(text: str) -> str:
@@ -159,7 +169,8 @@ def _letters(text: str) -> str:
 def _resembles(header: str, column: Column) -> bool:
     if column.resembles is None or header.startswith("#") or len(header) > 80:
         return False
-    words = " ".join(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", header).lower()
+    words = " ".join(re.findall(r"[a-z]+", re.sub(_MONEY, " price ", spaced)))
     spellings = [column.name.replace("_", " "), max(column.name.split("_"), key=len)]
     return bool(
         re.search(rf"\b({column.resembles})\b", words)

@@ -55,6 +55,11 @@ class Table:
             block = block.select("row", **{name: str(match.position) for name, match in self.matches.items()})
             text = pl.col(pl.String).str.strip_chars(BLANKS)
             block = block.with_columns(pl.when(text != "").then(text))
+            # R's word for an empty cell. As a name it stays.
+            values = [name for name, match in self.matches.items() if match.column.kind != "text"]
+            block = block.with_columns(
+                pl.when(pl.col(name) != "NA").then(name) for name in values if block[name].dtype == pl.String
+            )
             block = block.filter(pl.any_horizontal(pl.exclude("row").is_not_null()))
             rows += block.height
             check_rows(self.sheet.place, rows, self._max_rows, self.sheet.share_read())

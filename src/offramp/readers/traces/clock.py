@@ -18,7 +18,8 @@ def _number(cells: pl.Series) -> pl.Series:
 
 
 def _clock_style(cells: pl.Series) -> pl.Series:
-    parts = cells.str.extract_groups(r"^(?:(\d+):)?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$").struct.unnest()
+    pattern = r"^(?:(\d+)(?::| days? ))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)$"  # pandas writes "0 days"
+    parts = cells.str.extract_groups(pattern).struct.unnest()
     days, hours, minutes, seconds = parts.cast(pl.Float64, strict=False)
     return days.fill_null(0) * 86400 + hours * 3600 + minutes * 60 + seconds
 
@@ -32,7 +33,7 @@ def _date_time(cells: pl.Series, pattern: str) -> pl.Series:
 
 
 _DATES = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d %b %Y"]
-_DATES += ["%d-%b-%Y", "%b %d, %Y"]
+_DATES += ["%d-%b-%Y", "%b %d, %Y", "%d.%m.%y", "%d/%m/%y", "%m/%d/%y", "%y/%m/%d"]
 _TIMES = ["%H:%M:%S%.f", "%H:%M:%S%.f%#z", "%I:%M:%S%.f %p"]
 _STYLES: dict[str, Callable[[pl.Series], pl.Series]] = {"number": _number, "h:m:s": _clock_style}
 _STYLES |= {
@@ -47,9 +48,10 @@ class Clock:
         self._place = place
         self._in_seconds = in_seconds  # whether numbers are known to be seconds
         self._readings: dict[str, list[NDArray[np.float64]]] = {}
+        self._firsts: dict[str, float] = {}
 
-    def add(self, cells: pl.Series, repeats: NDArray[np.int64] | None = None) -> pl.Series:
-        """Take a block of times, each `repeats` times. Returns which are unreadable, if any."""
+    def add(self, cells: pl.Series, repeats: NDArray[np.int64]) -> pl.Series:
+        """Take a block of times, each for `repeats` rows, or none. Returns which are unreadable."""
         if cells.is_empty():
             return cells.is_null()
         if not self._readings:
@@ -67,12 +69,12 @@ class Clock:
             if unread[style].any():
                 del self._readings[style]
             else:
-                values = values.repeat(lengths)
-                self._readings[style].append(values if repeats is None else values.repeat(repeats))
+                self._firsts[style] = min(self._firsts.get(style, np.inf), float(values.min()))
+                self._readings[style].append(values.repeat(lengths).repeat(repeats))
         return pl.Series(fewest.repeat(lengths))
 
-    def seconds(self) -> NDArray[np.float64]:
-        """All times; Unix time where the file has dates. The clock is empty afterwards."""
+    def seconds(self) -> tuple[float, NDArray[np.float64]]:
+        """The earliest time, and each row's; Unix time where the file has dates. This empties the clock."""
         style, *others = self._readings
         seconds = np.concatenate(self._readings.pop(style))
         for other in others:
@@ -81,18 +83,29 @@ class Clock:
                     f"{self._place}: the dates could be day or month first; write them as 2024-01-31"
                 )
         self._readings.clear()
-        if style == "number" and not self._in_seconds:
-            seconds *= self._unit_of(float(np.abs(seconds).max()))
-        if np.abs(seconds).max() > 1e11:
+        first = self._firsts[style]
+        if style == "h:m:s" and _passes_midnight(seconds):
+            raise InputError(f"{self._place}: the times seem to pass midnight; add a column of dates")
+        largest = max(abs(first), float(np.abs(seconds).max()))
+        unit_s = self._unit_of(largest) if style == "number" and not self._in_seconds else 1.0
+        if largest * unit_s > 1e11:
             raise InputError(
                 f"{self._place}: a time is too large; state the unit in the header, as in time_ms"
             )
-        return seconds
+        seconds *= unit_s
+        return first * unit_s, seconds
 
     @staticmethod
     def _unit_of(largest: float) -> float:
         """Unix times from 2001 to 2096 in ms, µs or ns; otherwise seconds."""
         return next((unit_s for unit_s in (1e-3, 1e-6, 1e-9) if 1e9 < largest * unit_s < 4e9), 1.0)
+
+
+def _passes_midnight(seconds: NDArray[np.float64]) -> bool:
+    """Times of day just before and just after midnight, and none for hours on end between them."""
+    if not (seconds.min() < 300 and 86400 - 300 < seconds.max() < 86400):
+        return False
+    return bool(np.diff(np.unique(seconds)).max() > 8 * 3600)
 
 
 def describe(seconds: float) -> str:

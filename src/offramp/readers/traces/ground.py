@@ -25,6 +25,8 @@ def settle_coordinates(
             )
     elif points.stated and not points.from_sumo:
         shown, why = points.stated, "its headers say so"
+        if shown == "metres" and 0 < pace < 1e-3 and max(np.ptp(x), np.ptp(y)) < 1:
+            raise InputError(f"{points.place}: all rows lie within a metre; name degrees lat and lon")
     elif 0.2 < metres_per_unit < 5 or 1e4 < metres_per_unit < 1e6:
         # Before SUMO's own word: on a network without a projection, --fcd-output.geo still gives metres.
         shown, why = "metres" if metres_per_unit < 5 else "degrees", "its speeds show it"

@@ -10,7 +10,7 @@ from offramp.errors import InputError
 from offramp.readers.trace import Coordinates, Trace
 from offramp.readers.traces.clock import EPOCH_S, describe
 from offramp.readers.traces.ground import project, settle_coordinates
-from offramp.readers.traces.points import Points
+from offramp.readers.traces.points import NO_FIX, Points
 from offramp.storage import digest
 
 TELEPORT_MPS = 100
@@ -21,8 +21,8 @@ Rows = dict[str, NDArray[Any]]  # vehicle, time_s, x and y; replaced one at a ti
 
 
 def build_trace(points: Points, given: Coordinates | None) -> Trace:
-    rows = _gather(points)
-    first_time_s = float(rows["time_s"].min())
+    first_time_s, rows = _gather(points)
+    dated = rows["time_s"].min() >= EPOCH_S
     rows["time_s"] = (rows["time_s"] - first_time_s).round(6)
     _sort(rows, points)
     coordinates = settle_coordinates(points, rows["x"], rows["y"], _pace(rows), given)
@@ -30,7 +30,7 @@ def build_trace(points: Points, given: Coordinates | None) -> Trace:
     if coordinates == "degrees":
         rows["x"], rows["y"], projection = project(points, rows["x"], rows["y"])
 
-    starts = np.flatnonzero(np.append(True, ~_joined(rows, points, dated=first_time_s >= EPOCH_S)))
+    starts = np.flatnonzero(np.append(True, ~_joined(rows, points, dated=dated)))
     names = np.array(list(points.names), object)
     legs = pl.DataFrame(
         {
@@ -64,10 +64,11 @@ def _take(rows: Rows, which: NDArray[Any]) -> None:
         rows[name] = rows[name][which]
 
 
-def _gather(points: Points) -> Rows:
+def _gather(points: Points) -> tuple[float, Rows]:
+    """The file's first timestamp, with or without a vehicle, and the vehicles' rows."""
     rows: Rows = {}
     if points.names:
-        rows["time_s"] = points.clock.seconds()
+        first_time_s, rows["time_s"] = points.clock.seconds()
         for name, blocks in (("vehicle", points.vehicle), ("x", points.x), ("y", points.y)):
             rows[name] = np.concatenate(blocks)
             blocks.clear()
@@ -77,11 +78,11 @@ def _gather(points: Points) -> Rows:
             fixed = (rows["x"] != 0) | (rows["y"] != 0)
             # Receivers write 0, 0 for no fix. A trace that really is there has other points nearby.
             if (np.hypot(rows["x"][fixed], rows["y"][fixed]) > 1).all() and fixed.any():
-                points.skipped["rows at latitude 0, longitude 0"] += int((~fixed).sum())
+                points.skipped[NO_FIX] += int((~fixed).sum())
                 _take(rows, fixed)
     if not rows or not len(rows["x"]):
         raise InputError(f"{points.place}: the trace has no vehicles")
-    return rows
+    return first_time_s, rows
 
 
 def _sort(rows: Rows, points: Points) -> None:

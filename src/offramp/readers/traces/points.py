@@ -12,6 +12,7 @@ from offramp.readers.trace import Coordinates
 from offramp.readers.traces.clock import Clock
 
 NOT_VEHICLES = "rows of persons and containers"
+NO_FIX = "rows without a fix"
 
 
 @dataclass

@@ -14,7 +14,7 @@ from offramp.readers.tables.sumo import is_sumo, sumo_attributes
 from offramp.readers.tables.table import Table, open_sheet
 from offramp.readers.traces.clock import EPOCH_S, Clock
 from offramp.readers.traces.persons import MARKS, Persons
-from offramp.readers.traces.points import Points
+from offramp.readers.traces.points import NO_FIX, Points
 
 _CLOCK = "(timestep|gps|utc|unix|epoch|sim|simulation)?"
 _NUMBER = r"^[+-]?[\d\s.,]+([eE][+-]?\d+)?$"
@@ -60,11 +60,9 @@ def read_tabular(source: Source) -> Points:
         try:
             for cells in table.cells():
                 last_times += cells["time_s"].rle().struct.field("value").tail(2).to_list()
-                empty_step = pl.all_horizontal(pl.col("vehicle", east, north).is_null())
-                cells = cells.filter(~empty_step)
+                placed = _add(points, table, cells, east, north)
                 if sumo:
-                    persons.add(cells)
-                _add(points, table, cells, east, north)
+                    persons.add(cells.filter(placed))
         except CutOffError:
             complete = (time for time in reversed(last_times) if time != last_times[-1])
             raise points.cut_off(next(complete, None)) from None
@@ -85,6 +83,8 @@ def _match(sheet: Sheet, sumo: bool) -> tuple[Table, tuple[str, str]]:
     matches = {
         name: match for name, match in matches.items() if name in pair or match.column not in POSITIONS
     }
+    vehicle = matches["vehicle"]
+    matches["vehicle"] = replace(vehicle, column=replace(vehicle.column, required=False))  # in an empty step
     if "date" in matches and matches["date"].position == matches["time_s"].position:
         del matches["date"]
     if sumo:
@@ -104,18 +104,23 @@ def _with_dates(table: Table, block: pl.DataFrame) -> pl.Series:
     return time
 
 
-def _add(points: Points, table: Table, cells: pl.DataFrame, east: str, north: str) -> None:
-    if cells.is_empty():
-        return
+def _add(points: Points, table: Table, cells: pl.DataFrame, east: str, north: str) -> pl.Series:
+    """Returns which rows have a position. The others are empty steps, or a receiver's rows without a fix."""
     if not points.names and cells["time_s"].head(1).cast(pl.String).str.contains(_NUMBER).any():
         match = table.matches["time_s"]
         table.matches["time_s"] = replace(match, column=replace(match.column, kind="number"))
     block = table.convert(cells)
-    for name in (east, north):
-        table.refuse(block, name, block[name].is_null(), "the cell is empty")
+    placed = block[east].is_not_null() | block[north].is_not_null()
+    if east == "lon":
+        points.skipped[NO_FIX] += int((block["vehicle"].is_not_null() & ~placed).sum())
+    needed = placed | (block["vehicle"].fill_null("NA") != "NA") if east != "lon" else placed
+    for name in ("vehicle", east, north):
+        table.refuse(block, name, needed & block[name].is_null(), "the cell is empty")
     if "date" in block.columns:
         block = block.with_columns(time_s=_with_dates(table, block))
-    unread = points.clock.add(block["time_s"])
-    cause = "{} is not a time like those above it: seconds, 01:02:03 or 2024-01-31 01:02:03"
+    unread = points.clock.add(block["time_s"], placed.cast(pl.Int64).to_numpy())
+    cause = "{} is not a time, or unlike those above it; write seconds, 01:02:03 or 2024-01-31 01:02:03"
     table.refuse(block, "time_s", unread, cause)
+    block = block.filter(placed)
     points.add(block["vehicle"], block[east], block[north], block.get_column("speed", default=None))
+    return placed
