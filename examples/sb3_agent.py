@@ -11,13 +11,22 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 import offramp
 
 
-def train_agent(steps: int = 100_000):
+def train_agent(steps: int = 200_000):
     copies = [lambda: gymnasium.make("offramp:offramp/Vehicular-v0", scenario="highway")] * 16
     # The features have natural units, which a network needs scaled.
-    environment = VecNormalize(DummyVecEnv(copies), gamma=0.95)
+    environment = VecNormalize(DummyVecEnv(copies))
+    # A task's cost comes dozens of steps after its decision, so discounting would favour slow tasks.
+    patience = {"gamma": 0.995, "gae_lambda": 0.98}
     # The seed is one that the comparison below does not use.
     agent = PPO(
-        "MlpPolicy", environment, n_steps=256, batch_size=512, learning_rate=1e-3, gamma=0.95, seed=1000
+        "MlpPolicy",
+        environment,
+        n_steps=512,
+        batch_size=1024,
+        n_epochs=4,
+        learning_rate=1e-3,
+        seed=1000,
+        **patience,
     )
     agent.learn(steps)
 

@@ -42,7 +42,7 @@ def test_an_example_runs_and_beats_a_blind_rule(example, name):
 
 def test_the_stable_baselines3_example_beats_random():
     pytest.importorskip("stable_baselines3", reason="it comes with the bench extra")
-    agent = runpy.run_path(str(ROOT / "examples" / "sb3_agent.py"))["train_agent"](40_000)
+    agent = runpy.run_path(str(ROOT / "examples" / "sb3_agent.py"))["train_agent"]()
     costs = offramp.compare(policies=["random", agent], seeds=3).summary["cost"]
     assert costs[1] < costs[0]
 

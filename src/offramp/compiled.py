@@ -30,12 +30,8 @@ def kernel_with(**options: Any) -> Callable[[Function], Function]:
         users_cache = numba.config.CACHE_DIR  # type: ignore[attr-defined]
         numba.config.CACHE_DIR = _cache_for(Path(inspect.getfile(function)).parent)  # type: ignore[attr-defined]
         try:
-            return cast(
-                Function,
-                numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(
-                    function
-                ),
-            )
+            usual: Any = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+            return cast(Function, numba.njit(**usual, **options)(function))
         finally:
             numba.config.CACHE_DIR = users_cache  # type: ignore[attr-defined]
 

@@ -189,6 +189,36 @@ def test_a_policy_object_is_reset_for_each_seed_and_an_allocator_can_be_python()
     assert costs[0] == pytest.approx(costs[1], abs=1e-9)
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_each_policy_file_has_the_modules_beside_it(command, jobs):
+    for folder, action in (("v1", 1), ("v2", 0)):
+        Path(folder).mkdir()
+        Path(folder, "neighbour.py").write_text(f"ACTION = {action}")
+        Path(folder, "p.py").write_text("import neighbour\ndef f(t): return t['task'] * 0 + neighbour.ACTION")
+    printed = command(
+        "compare", "--policies", "v1/p.py:f,v2/p.py:f,edge,local", "--seeds", 2, "--jobs", jobs, "--json"
+    )
+    costs = [entry["cost"]["mean"] for entry in printed.json["policies"]]
+    assert costs[:2] == pytest.approx(costs[2:])
+
+
+def test_a_policy_that_draws_from_numpy_repeats_and_leaves_the_callers_draws_alone():
+    def coin(tasks):
+        return np.random.randint(2, size=len(tasks["task"]))  # noqa: NPY002
+
+    before = np.random.get_state()[1].copy()  # noqa: NPY002
+    first, second = offramp.compare(policies=[coin, coin], seeds=2).summary["cost"]
+    assert first == second
+    assert (np.random.get_state()[1] == before).all()  # noqa: NPY002
+
+
+def test_the_parts_of_the_delay_add_up_and_the_coverage_is_said():
+    result = offramp.compare(policies=["edge@equal"], seeds=5, set={"rsu.range_m": 125})
+    parts = result.runs.select("upload_s", "compute_s", "download_s", "after_loss_s")
+    np.testing.assert_allclose(parts.sum_horizontal(), result.runs["delay_s"])  # equal shares never wait
+    assert f"RSUs: 4; {100 - 100 * result.runs['lost_no_coverage'].mean():.0f} % of the tasks" in str(result)
+
+
 def test_models_are_kept_for_the_same_scenario_only(own_cache):
     def stored():
         return len([path for path in (own_cache / "runs").rglob("*") if path.is_file()])

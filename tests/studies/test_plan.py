@@ -40,6 +40,12 @@ def test_prices_steer_it_to_the_cheap_twin_of_each_site():
     assert (answer["sites"], answer["price"]) == (["r4", "r5", "r6", "r7"], 5)
 
 
+def test_a_free_site_that_serves_nothing_is_left_out():
+    sites = cases.sites(250, 750, 1250, 1750, 90_000, price=[1, 1, 1, 1, 0])
+    answer = offramp.plan("highway", 0.06, candidates=sites, set=KEYS, jobs=1).to_json()
+    assert answer["sites"] == ["r0", "r1", "r2", "r3"]
+
+
 def test_no_site_is_needed_where_vehicles_cope_alone():
     assert (
         offramp.plan("highway", max_loss=0.6, candidates=CANDIDATES, set=KEYS, jobs=1).to_json()["sites"]
@@ -54,7 +60,7 @@ def test_an_unreachable_target_exits_3_with_the_best_loss_and_its_cause(command)
     )
     assert printed.status == 3
     assert "1 of the 1 candidates" in printed.err
-    assert "offloading from out of range" in printed.err
+    assert "out of range" in printed.err
     assert "such as 0.05" in command("plan", "highway", "--max-loss", 5).err
 
 

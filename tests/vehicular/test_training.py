@@ -1,9 +1,14 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
 import offramp
+from offramp.learning.network import new_network
 from offramp.vehicular.experience import Experience
+from offramp.vehicular.learned import LEARNED
 from offramp.vehicular.loading import load_scenario
+from offramp.vehicular.rollouts import ESTIMATES, on_top_of_marginal
 from offramp.vehicular.scene import build_scene
 from tests.vehicular import cases
 
@@ -46,13 +51,30 @@ def test_sq_ddto_beats_the_papers_rules():
     assert result.summary.sort("cost")["policy"][0] == "sq-ddto"
 
 
-@pytest.mark.parametrize("name", ["dqn", "ddqn", "ddpg", "marginal-rl"])
+@pytest.mark.parametrize("name", ["dqn", "ddqn", "ddpg"])
 def test_each_learner_beats_random_and_keeps_to_coverage(name):
     keys = {"rsu.range_m": 150}
     result = offramp.compare(policies=["random", name], set=keys, train_seeds=1, episodes=25, seeds=3)
     random, learned = result.summary["cost"]
     assert result.bound < learned < 0.85 * random
     assert result.runs.filter(policy=name)["lost_no_coverage"].mean() < 0.02
+
+
+def test_marginal_rl_is_marginal_plus_its_correction():
+    trained = offramp.train("marginal-rl", episodes=1).model
+    sizes = len(trained.features), *LEARNED["marginal-rl"].settings["hidden"], 2
+    correction = dataclasses.replace(trained, network=new_network(sizes, np.random.default_rng(0)))
+    rows = np.random.default_rng(1).uniform(0, 3, (100, len(trained.features)))
+    expected = correction.outputs(rows) - rows[:, ESTIMATES[:2]]
+    np.testing.assert_allclose(on_top_of_marginal(correction).outputs(rows), expected, atol=1e-4)
+
+
+def test_marginal_rl_improves_on_marginal():
+    keys = {"traffic.vehicles": 50}
+    result = offramp.compare(
+        policies="marginal,marginal-rl", set=keys, train_seeds=1, episodes=80, seeds=40, jobs=1
+    )
+    assert result.bound < result.summary["cost"][1] < result.summary["cost"][0]
 
 
 @pytest.mark.parametrize("name", ["sq-ddto", "ddpg", "marginal-rl"])

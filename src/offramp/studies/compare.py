@@ -66,7 +66,7 @@ def compare(
     evaluate([point], seeds, pool, is_stored=False, keeps_tasks=save_tasks)
     raise_first_failure([point])
     if point.runs.is_empty():
-        raise InputError("no task arrived in any seed: raise duration_s or tasks.rate_hz")
+        raise InputError("no task arrived after warmup_s in any seed: raise duration_s or tasks.rate_hz")
     return Comparison(point, flags)
 
 
@@ -111,7 +111,14 @@ class Comparison(Result):
     def tables(self) -> Sequence[Table]:
         seeds, tasks = self.runs["seed"].n_unique(), self._entries[0]["tasks"]
         spread = "one seed" if seeds == 1 else f"{seeds} seeds, with 95 % intervals"
-        tables = [Table(self.summary.drop("tasks"), note=f"Means per task over {tasks:,} tasks in {spread}.")]
+        scene, in_range = self.point.scene, 100 * np.mean(self.point.in_range_shares)
+        is_placed = scene.traffic and scene.scenario.rsu.sites is None
+        placed = ", placed automatically (see rsu.count and rsu.sites)" if is_placed else ""
+        note = (
+            f"Means per task over {tasks:,} tasks in {spread}.\n"
+            f"RSUs: {scene.site_table.height}{placed}; {in_range:.0f} % of the tasks arise in range."
+        )
+        tables = [Table(self.summary.drop("tasks"), note=note)]
         limits = [
             {"policy": entry["policy"], "constraint": name, **held}
             for entry in self._entries

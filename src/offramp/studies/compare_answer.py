@@ -3,6 +3,7 @@
 `runs` has a row for each `policy`, `train_seed` (null for rules) and `seed`.
 """
 
+import math
 from itertools import combinations
 
 import numpy as np
@@ -30,6 +31,11 @@ def ranking(runs: pl.DataFrame) -> dict[str, float]:
     return dict(sorted(costs.items(), key=lambda pair: pair[1]))
 
 
+def cheapest(costs: dict[str, float]) -> list[str]:
+    """The first of a `ranking`, and those that differ from it only by rounding."""
+    return [policy for policy, cost in costs.items() if math.isclose(cost, min(costs.values()), rel_tol=1e-7)]
+
+
 def answer(runs: pl.DataFrame) -> str:
     costs = ranking(runs)
     if not costs:
@@ -39,8 +45,7 @@ def answer(runs: pl.DataFrame) -> str:
     if not others:
         return f"{best} costs {cost}."
     second = others[0]
-    if costs[second] == costs[best]:
-        tied = [policy for policy in costs if costs[policy] == costs[best]]
+    if len(tied := cheapest(costs)) > 1:
         return f"{', '.join(tied[:-1])} and {tied[-1]} tie for the lowest cost, {cost}."
     saving = 100 * (1 - costs[best] / costs[second])
     finding = f"{best} has the lowest cost, {cost}: {saving:.{decimals_for(saving, 2)}f} % below {second}."

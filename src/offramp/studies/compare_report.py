@@ -10,7 +10,13 @@ from offramp.studies.statistics import estimate
 
 __all__ = ["answer", "sections"]
 
-STAGES = {"waiting_s": "Waiting", "upload_s": "Upload", "compute_s": "Compute", "download_s": "Download"}
+STAGES = {
+    "waiting_s": "Waiting",
+    "upload_s": "Upload",
+    "compute_s": "Compute",
+    "download_s": "Download",
+    "after_loss_s": "After loss",
+}
 CAUSES = {"lost_deadline": "Deadline", "lost_left_range": "Left range", "lost_no_coverage": "No coverage"}
 CURVES = {
     "greedy_cost": ("Cost during training", "Evaluated without exploration, as in the comparison."),
@@ -80,7 +86,9 @@ def _cost(runs: pl.DataFrame, means: pl.DataFrame, bound: float) -> Section:
 
 def _delay(means: pl.DataFrame, tasks: pl.DataFrame) -> Section:
     stages = charts.stacked_bars(means, "policy", STAGES, "Time per task (s)")
-    figures = [Figure("time", "Where the time goes", stages, "Means over all seeds.")]
+    figures = [
+        Figure("time", "Where the time goes", stages, "All seeds. A lost task is charged its whole deadline.")
+    ]
     if tasks.height:
         done = charts.lines(_done_within(tasks, means["policy"].to_list()), "delay_s", "done_share", "policy")
         note = "First seed. A curve ends below 100 % by the share of tasks that were lost."

@@ -40,6 +40,7 @@ class Point:
     label: str = ""
     results: list[Run] = field(default_factory=list)
     bounds: list[float] = field(default_factory=list)  # per task, for each seed that has tasks
+    in_range_shares: list[float] = field(default_factory=list)  # likewise
     failures: list[Failure] = field(default_factory=list)
 
     def allocator_of(self, policy: Policy) -> Allocator:
@@ -110,8 +111,10 @@ def evaluate(
         if outcome and names:
             point.results.append(Run(*names, unpacked(outcome)))
         elif outcome:
-            cost, tasks = unpacked(outcome)["cost_and_tasks"].tolist()
-            point.bounds += [cost / tasks] if tasks else []
+            cost, tasks, uncovered = unpacked(outcome)["sums"].tolist()
+            if tasks:
+                point.bounds.append(cost / tasks)
+                point.in_range_shares.append(1 - uncovered / tasks)
 
 
 def run(jobs: Sequence[tuple[Point, Job]], pool: Pool, description: str) -> list[bytes | None]:

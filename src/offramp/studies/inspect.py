@@ -52,7 +52,7 @@ class Inspection(Result):
         west, south, east, north = trace.extent_m
         return {
             "vehicles": len(trace.vehicles),
-            "duration_s": trace.duration_s,
+            "duration_s": trace.span_s,
             "distance_m": trace.distance_m,
             "rows": len(trace.time_s),
             "first_time": trace.first_time,
@@ -98,7 +98,7 @@ class Inspection(Result):
             "Vehicles": f"{figures['vehicles']:,}, at most {figures['most_at_once']:,} at once",
             "Rows": f"{figures['rows']:,}",
             "Time zero": trace.first_time,
-            "Time span": f"{trace.duration_s:,.10g} s, with vehicles for {figures['active_s']:,.10g} s",
+            "Time span": f"{trace.span_s:,.10g} s, with vehicles for {figures['active_s']:,.10g} s",
             "Coordinates": trace.coordinates,
             "Extent": f"{figures['width_m']:,.0f} m × {figures['height_m']:,.0f} m",
         }

@@ -30,7 +30,7 @@ MAX_CANDIDATES = 2_000
 REMEDIES = {
     "lost_deadline": "missed deadlines; try the srpt allocator, faster RSUs, or more channels or candidates",
     "lost_left_range": "vehicles leaving their RSU's range; try a longer rsu.range_m",
-    "lost_no_coverage": "offloading from out of range; try more candidates, or a policy that checks coverage",
+    "lost_no_coverage": "tasks that arise out of range; try more candidates, or a longer rsu.range_m",
 }
 
 
@@ -58,6 +58,8 @@ def plan(
         Point(build_scene(load_scenario(scenario, set)), [parse_policy(policy)]),
         Pool(jobs, cluster),
     )
+    if len(point.policies[0].deciders) > 1:
+        raise InputError(f"--policy {point.policies[0].label}: give the one model that the RSUs will run")
     source = point.scene.scenario.rsu.sites if candidates is None else candidates
     scene = point.scene.with_sites(_candidates(point.scene, source))
     prices = _prices(scene.site_table, source)
@@ -154,10 +156,9 @@ class Plan(Result):
         )
 
     def tables(self) -> Sequence[Table]:
-        return [
-            Table(self.summary),
-            *([Table(self.sites, "Sites")] if self.confirmed and self.sites.height else []),
-        ]
+        in_full = pl.col("^(lat|lon)$").round(6).cast(pl.String)
+        shown = self.confirmed and self.sites.height
+        return [Table(self.summary), *([Table(self.sites.with_columns(in_full), "Sites")] if shown else [])]
 
     def sections(self) -> Sequence[Section]:
         everywhere, choice = map_sites(self.scene), self.best.choice

@@ -120,7 +120,8 @@ def _key(*parts: object) -> str | None:
 @functools.cache
 def _code_digest() -> str:
     package = Path(offramp.__file__).parent
-    files = [*sorted(package.glob("vehicular/*.py")), *sorted(package.glob("learning/*.py")), Path(__file__)]
+    patterns = "vehicular/*.py", "learning/*.py", "studies/runs.py", "studies/site_search.py"
+    files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
     return digest(file.read_bytes() for file in files)
 
 
@@ -137,4 +138,4 @@ def _simulate(*arguments: Any) -> bytes:
 
 
 def _bound(scene: Scene, seed: int) -> bytes:
-    return packed({"cost_and_tasks": np.array(least_cost(scene, seed))})
+    return packed({"sums": np.array(least_cost(scene, seed))})

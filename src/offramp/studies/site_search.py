@@ -41,6 +41,7 @@ class Trial:
     """A choice of sites, simulated in full on seeds that nothing else has used."""
 
     choice: Choice
+    useful: Choice  # those of `choice` that served any task
     price: float
     loss_rate: Estimate
     causes: dict[str, float]
@@ -68,7 +69,7 @@ class SiteSearch:
             best = min(filter(self._meets, self.trials), key=lambda trial: trial.price, default=None)
             if best and best.price - too_little <= max(step, PRICE_RESOLUTION * best.price) * (1 + 1e-9):
                 self.trials.remove(best)
-                if self._meets(confirmed := self._judge(best.choice)):
+                if self._meets(confirmed := self._judge(best.useful)):
                     return confirmed
                 too_little, budget = best.price, best.price + step
             elif best:
@@ -87,10 +88,12 @@ class SiteSearch:
             return np.ones(len(self.prices), bool)
         best, best_loss = min(self.trials, key=lambda trial: abs(trial.price - budget)).choice, math.inf
         steps = STEPS_PER_SITE * int(np.clip(budget / self.prices.mean(), 2, 50))
+        seen: set[bytes] = set()
         for number in range(ROUNDS):
+            seen_before = len(seen)
             searches = [
                 (self._ground, best, budget, *((steps, 0.3) if number == 0 else (steps // 10, 0.05)), seed)
-                for seed in self._fresh_seeds(PROPOSALS)
+                for seed in self._fresh_seeds(min(PROPOSALS, len(self.prices)))
             ]
             jobs = [
                 self._job(
@@ -99,10 +102,12 @@ class SiteSearch:
                 for search in searches
             ]
             for arrays in self._run(jobs, f"Searching {self._described(budget)}"):
+                seen.add(arrays["choice"].tobytes())
                 tasks, loss = arrays["figures"][:, _TASKS], arrays["figures"][:, _LOSS]
                 if (pooled := loss @ tasks / max(1, tasks.sum())) < best_loss:
                     best, best_loss = arrays["choice"], pooled
-            if not 0.9 * self.max_loss < best_loss < WORTH_REFINING * self.max_loss:
+            is_near = 0.9 * self.max_loss < best_loss < WORTH_REFINING * self.max_loss
+            if len(seen) == seen_before or not is_near:
                 break
         return best
 
@@ -112,15 +117,17 @@ class SiteSearch:
             self._job(_simulate, (choice,), [(seed, None)], choice.tobytes())
             for seed in self._fresh_seeds(count)
         ]
-        figures = np.concatenate(
-            [arrays["figures"] for arrays in self._run(jobs, f"Judging {choice.sum()} sites")]
-        )
+        results = self._run(jobs, f"Judging {choice.sum()} sites")
+        figures, useful = np.concatenate([arrays["figures"] for arrays in results]), choice.copy()
+        useful[choice] = np.sum([arrays["site_tasks"] for arrays in results], axis=0)[: choice.sum()] > 0
         figures = figures[figures[:, _TASKS] > 0]
         if len(figures) < 2:
             raise InputError("too few tasks arrive to judge the loss: raise duration_s or tasks.rate_hz")
         causes = {cause: float(figures[:, FIGURES.index(cause)].mean()) for cause in CAUSES}
         self.trials.append(
-            Trial(choice, float(self.prices @ choice), estimate(figures[:, _LOSS]), causes, len(figures))
+            Trial(
+                choice, useful, float(self.prices @ choice), estimate(figures[:, _LOSS]), causes, len(figures)
+            )
         )
         return self.trials[-1]
 
@@ -171,7 +178,7 @@ def _price_step(prices: NDArray[np.float64]) -> float:
         return 1.0
     if (prices == prices.round()).all():
         return float(np.gcd.reduce(prices.astype(np.int64)))
-    return PRICE_RESOLUTION * float(prices[prices > 0].min())
+    return PRICE_RESOLUTION / 4 * float(prices[prices > 0].min())
 
 
 def _propose(
@@ -182,5 +189,8 @@ def _propose(
 
 def _simulate(scene: Scene, decider: Decider, allocator: Allocator, runs: Runs, choice: Choice) -> bytes:
     chosen = scene.with_sites(scene.site_table.filter(choice))
-    figures = [simulate(chosen, decider, allocator, seed, window)["figures"] for seed, window in runs]
-    return packed({"choice": choice, "figures": np.array(figures)})
+    results = [simulate(chosen, decider, allocator, seed, window) for seed, window in runs]
+    figures, site_tasks = (
+        np.array([arrays[name] for arrays in results]) for name in ("figures", "site_tasks")
+    )
+    return packed({"choice": choice, "figures": figures, "site_tasks": site_tasks.sum(axis=0)})

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -120,14 +121,11 @@ class Sweep(Result):
 
     @property
     def answer(self) -> str:
-        best = [next(iter(costs)) for point in self.points if (costs := compare_answer.ranking(point.runs))]
-        wins = sorted(
-            ((best.count(policy), policy) for policy in dict.fromkeys(best)), key=lambda win: -win[0]
-        )
-        others = "".join(f", {policy} at {count}" for count, policy in wins[1:])
+        best = (compare_answer.cheapest(compare_answer.ranking(point.runs)) for point in self.points)
+        wins = Counter(" and ".join(tied) + " (a tie)" * (len(tied) > 1) for tied in best if tied)
+        counts = "; ".join(f"{winner} at {count}" for winner, count in wins.most_common())
         failed = f" {len(self.failures)} runs failed and are left out." if self.failures else ""
-        count, policy = wins[0]
-        return f"{policy} has the lowest mean cost at {count} of {len(self.points)} points{others}.{failed}"
+        return f"The lowest mean cost, of {len(self.points)} points: {counts}.{failed}"
 
     def to_json(self) -> dict[str, Any]:
         points = [
@@ -158,7 +156,10 @@ class Sweep(Result):
 
     def _section(self, number: int, key: str) -> Section:
         others = [self._column(other) for other in self.grid[0] if other != key]
-        panels = self.summary.partition_by(others, as_dict=True) if others else {(): self.summary}
+        drawn = self.summary.with_columns(
+            pl.col(f"{measure}_low").cast(pl.Float64).clip(0) for measure in summaries.MEASURES
+        )
+        panels = drawn.partition_by(others, as_dict=True) if others else {(): drawn}
         figures = []
         for panel, (fixed, frame) in enumerate(list(panels.items())[:MAX_PANELS], start=1):
             note = _described(dict(zip(others, fixed, strict=True)))

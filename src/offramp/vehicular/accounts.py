@@ -28,6 +28,7 @@ def end_task(state: State, index: int, outcome: int, end_s: float) -> None:
         totals.cost += task.cost
         totals.delay_s += task.delay_s
         totals.energy_j += task.energy_j
+        totals.after_loss_s += max(0.0, task.due_s - end_s) * is_lost
         totals.outcomes[outcome] += 1
         for stage in range(len(task.stage_s)):
             totals.stage_s[stage] += task.stage_s[stage]

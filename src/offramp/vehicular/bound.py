@@ -8,18 +8,21 @@ from offramp.vehicular.allocators import cloud_s, max_frequency_hz
 from offramp.vehicular.engine import WORK_PER_CALL
 from offramp.vehicular.episode import Episode
 from offramp.vehicular.radio import covers, distance_m2, link_gain, rate_bps
-from offramp.vehicular.records import GRACE_S, NONE, Record
+from offramp.vehicular.records import GRACE_S, NO_COVERAGE, NONE, Record
 from offramp.vehicular.scene import Scene
 from offramp.vehicular.state import State, release_task
 from offramp.vehicular.world import enter_slot, next_busy_slot
 
+MAX_FOLLOWED_SLOTS = 10_000
 
-def least_cost(scene: Scene, seed: int) -> tuple[float, int]:
-    """The least total cost of a seed's counted tasks, and how many they are."""
+
+def least_cost(scene: Scene, seed: int) -> tuple[float, int, int]:
+    """The least total cost of a seed's counted tasks, how many they are, and how many arise out of range."""
     episode = Episode(scene, seed, "equal", rule="local")
     while not _add_bounds(episode.state):
         pass
-    return float(episode.totals["cost"][0]), int(episode.totals["tasks"][0])
+    totals = episode.totals[0]
+    return float(totals["cost"]), int(totals["tasks"]), int(totals["outcomes"][NO_COVERAGE])
 
 
 @kernel
@@ -40,10 +43,11 @@ def _add_bounds(state: State) -> bool:
         while index != NONE:
             task = tasks[index]
             following, vehicle = task.next, state.vehicles[task.vehicle]
-            # An offloaded task still running now would already cost more than the best found.
-            can_gain = (
-                model.delay_weight * (state.now_s - task.time_s) < task.cost and state.now_s < task.due_s
-            )
+            # An offloaded task still running now would cost at least this.
+            age_cost = model.delay_weight * (state.now_s - task.time_s)
+            if state.now_s - task.end_s > MAX_FOLLOWED_SLOTS * model.slot_s:
+                task.cost = min(task.cost, age_cost)
+            can_gain = age_cost < task.cost and state.now_s < task.due_s
             if can_gain and task.site != NONE and covers(state.sites[task.site], vehicle):
                 site = state.sites[task.site]
                 gain = link_gain(model, distance_m2(site, vehicle), vehicle)
@@ -56,6 +60,7 @@ def _add_bounds(state: State) -> bool:
             else:
                 totals.tasks += task.is_counted
                 totals.cost += task.cost * task.is_counted
+                totals.outcomes[NO_COVERAGE] += task.is_counted * (task.site == NONE)
                 release_task(state, index)
             work += 1
             index = following

@@ -1,6 +1,7 @@
 """Run one decider on one seed, and sum up what came of it."""
 
 import time
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ Arrays = dict[str, NDArray[Any]]
 # Means per task, and then what is not.
 MEANS = (
     *("cost", "delay_s", "energy_j", "loss_rate", "waiting_s", "upload_s", "compute_s", "download_s"),
+    "after_loss_s",
     *(f"lost_{outcome}" for outcome in OUTCOMES[1:]),
 )
 FIGURES = (*MEANS, "tasks", "seconds", "vehicles_within_energy", "vehicles_within_loss")
@@ -55,12 +57,13 @@ def simulate(
     episode = Episode(
         scene, seed, allocator, rule=rule, extended=extended, keeps_log=keeps_tasks, window=window
     )
-    if rule:
-        episode.advance()
-    elif isinstance(decider, Model):
-        run_with_model(episode, decider)
-    else:
-        _run_with_function(episode, decider, seed, scene.action_count)
+    with user_code.seeded_globals(seed) if callable(decider) or callable(allocator) else nullcontext():
+        if rule:
+            episode.advance()
+        elif isinstance(decider, Model):
+            run_with_model(episode, decider)
+        else:
+            _run_with_function(episode, decider, seed, scene.action_count)
     seconds = time.perf_counter() - start
     arrays = {
         "figures": _figures(episode, seconds, scene.scenario.limits.loss_rate),
@@ -102,8 +105,9 @@ def _figures(episode: Episode, seconds: float, max_loss_rate: float | None) -> N
     totals, vehicles = episode.totals[0], episode.vehicles
     count, stage_s, lost = int(totals["tasks"]), totals["stage_s"].tolist(), totals["outcomes"][1:].tolist()
     stages_s = stage_s[UPLOAD], stage_s[COMPUTE] + stage_s[IN_CLOUD], stage_s[DOWNLOAD]
-    waiting_s = max(0.0, totals["delay_s"] - sum(stages_s))
-    sums = totals["cost"], totals["delay_s"], totals["energy_j"], sum(lost), waiting_s, *stages_s, *lost
+    after_loss_s = totals["after_loss_s"]
+    parts_s = max(0.0, totals["delay_s"] - sum(stages_s) - after_loss_s), *stages_s, after_loss_s
+    sums = totals["cost"], totals["delay_s"], totals["energy_j"], sum(lost), *parts_s, *lost
     if count == 0:
         return np.zeros(len(FIGURES))
     over_energy = np.count_nonzero(vehicles["tasks_over_energy"])

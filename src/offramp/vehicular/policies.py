@@ -16,6 +16,7 @@ from offramp.vehicular.episode import Allocator
 from offramp.vehicular.learned import LEARNED
 from offramp.vehicular.records import ALLOCATORS, EXTENDED_FEATURES
 from offramp.vehicular.rules import RULES
+from offramp.vehicular.user_files import load_function
 
 DEFAULT_POLICIES = ("local", "edge", "cloud", "random", "greedy", "sq-ddto", "marginal", "marginal@srpt")
 _PYTHON_CODE = re.compile(r"(.+\.py):(\w+)")
@@ -70,6 +71,8 @@ def parse_policy(given: Any) -> Policy:
         return Policy(given.notes.get("policy", "model"), (_for_vehicles(given, "the model"),))
     if isinstance(getattr(given, "model", None), Model) and not callable(given):  # what `train` returns
         return parse_policy(given.model)
+    if isinstance(given, type):
+        return parse_policy(given())
     if callable(given):
         return Policy(user_code.name_of(given), (given,))
     if isinstance(given, tuple) and len(given) == 2:
@@ -87,7 +90,7 @@ def _from_text(text: str) -> Policy:
     if text in RULES or text in LEARNED:
         return Policy(text, (text,))
     if code:
-        return Policy(text, (user_code.load_function(Path(code[1]), code[2]),), files=(Path(code[1]),))
+        return Policy(text, (load_function(Path(code[1]), code[2]),), files=(Path(code[1]),))
     path = Path(text)
     if path.suffix == ".py":
         raise InputError(f"{text}: say which function to use, as {text}:my_policy")
@@ -106,7 +109,7 @@ def _from_text(text: str) -> Policy:
 def parse_allocator(given: Any) -> tuple[Allocator, tuple[Path, ...]]:
     """A name, `file.py:function` or a function; and the file that it came from, if any."""
     if isinstance(given, str) and (code := _PYTHON_CODE.fullmatch(given)):
-        return user_code.load_function(Path(code[1]), code[2]), (Path(code[1]),)
+        return load_function(Path(code[1]), code[2]), (Path(code[1]),)
     if not callable(given) and given not in ALLOCATORS:
         raise InputError(f"unknown allocator {given!r}: use {', '.join(ALLOCATORS)} or file.py:function")
     return given, ()

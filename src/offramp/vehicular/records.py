@@ -76,7 +76,10 @@ TASK = _record(
 
 # Sums over the counted tasks that have ended.
 TOTALS = _record(
-    floats="cost delay_s energy_j", integers="tasks", outcomes=("i8", len(OUTCOMES)), stage_s=("f8", 4)
+    floats="cost delay_s energy_j after_loss_s",
+    integers="tasks",
+    outcomes=("i8", len(OUTCOMES)),
+    stage_s=("f8", 4),
 )
 
 FEATURES = (

@@ -40,7 +40,7 @@ class Rollouts:
 
     def __init__(self, scenes: Sequence[Scene], allocator: str, random: np.random.Generator) -> None:
         self._episodes, self._allocator, self._random = TrainingEpisodes(scenes, random), allocator, random
-        self._action_count = scenes[0].action_count
+        self._action_count, self._waiting = scenes[0].action_count, 0
         self._episodes.start_one(self._start)
 
     def observe(self) -> NDArray[np.float32]:
@@ -87,7 +87,7 @@ class Rollouts:
     def _start(self, scene: Scene, seed: int, window: Window) -> int:
         self._scene = scene
         self._episode = Episode(scene, seed, self._allocator, extended=True, window=window)
-        self._waiting: int = self._episode.advance()
+        self._waiting = self._episode.advance()
         return self._waiting
 
 

@@ -160,6 +160,8 @@ def build_scene(scenario: Scenario, known_traffic: dict[str, Traffic] | None = N
     duration_s = scenario.duration_s or _default_duration_s(scenario, traffic, tasks)
     if scenario.warmup_s >= duration_s:
         raise InputError(f"warmup_s = {scenario.warmup_s:g}: leaves no task to count in {duration_s:g} s")
+    if tasks is None and duration_s < scenario.slot_s:
+        raise InputError(f"slot_s = {scenario.slot_s:g}: is longer than duration_s = {duration_s:g}")
     if duration_s / scenario.slot_s > 1e15:
         raise InputError(f"{duration_s:g} s are too many slots of slot_s = {scenario.slot_s:g}")
     file_tasks = np.zeros(0, FILE_TASK) if tasks is None else _file_tasks(scenario, tasks, names, duration_s)

@@ -12,7 +12,7 @@ from offramp.vehicular.scenario import MAX_SITES, Scenario
 
 VEHICLES_PER_RSU = 10
 POSITIONS_PER_FIT = 30_000
-STRANDED_M = 250
+STRANDED_M = 100
 
 
 def site_table(points_m: NDArray[np.float64], prefix: str = "rsu") -> pl.DataFrame:
@@ -67,7 +67,7 @@ def default_sites(trace: Trace, count: int | None) -> pl.DataFrame:
 
 
 def _back_to_traffic(centres_m: NDArray[np.float64], positions_m: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A few far trips can pull a centre to where nothing drives. It goes to the middle of its own traffic."""
+    """A ring road or a few far trips can put a centre where nothing drives. It goes to its own traffic."""
     from scipy.cluster.vq import vq
 
     origin_m = positions_m.mean(axis=0)

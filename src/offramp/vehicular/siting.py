@@ -80,7 +80,8 @@ def estimated_loss(ground: Ground, is_chosen: Any, patience: float, airtime: flo
     model, points, chosen = ground.model[0], ground.reach_m2.shape[1], np.nonzero(is_chosen)[0]
     count = len(chosen)
     x_m, y_m, channels = np.empty(count), np.empty(count), np.empty(count, np.int64)
-    serving, nearest_m2 = np.full(points, NONE, np.int32), np.full(points, np.inf, np.float32)
+    serving: Records = np.full(points, NONE, np.int32)
+    nearest_m2 = np.full(points, np.inf, np.float32)
     for place, site in enumerate(chosen):
         x_m[place], y_m[place], channels[place] = (
             ground.sites[site].x_m,

@@ -1,10 +1,9 @@
-"""Users' own Python policies and allocators: loading them, calling them and knowing when they change."""
+"""Users' own Python policies and allocators: calling them, and knowing when they change."""
 
-import importlib.util
-import inspect
-import sys
+import random
 import traceback
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -40,36 +39,11 @@ class Tasks(Mapping[str, NDArray[Any]]):
         return repr(dict(self))
 
 
-def load_function(path: Path, name: str) -> Callable[..., Any]:
-    """The function or object `name` of a Python file; a class is called once, without arguments."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    specification = importlib.util.spec_from_file_location("offramp_user_code", path)
-    assert specification is not None
-    module = importlib.util.module_from_spec(specification)
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)  # for the modules beside it
-    # Unlisted afterwards, so that its functions travel to workers by value and need no shared files.
-    sys.modules[specification.name] = module
-    try:
-        # Not through the loader, whose bytecode cache misses an edit made within a second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
-        found = vars(module).get(name)
-        function = found() if inspect.isclass(found) else found
-    except Exception as error:
-        raise failure(str(path), error) from error
-    finally:
-        del sys.modules[specification.name]
-    if not callable(function):
-        raise InputError(f"{path}: has no function named {name}")
-    return function
-
-
 def name_of(function: object) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
-def failure(who: str, error: Exception) -> InputError:
+def failure(who: str, error: BaseException) -> InputError:
     """One message for an exception in a user's code, with the line of theirs that raised it."""
     ours = str(Path(__file__).parent)
     frames = [
@@ -88,8 +62,21 @@ def failure(who: str, error: Exception) -> InputError:
 def call(role: str, function: Callable[..., Any], argument: object) -> NDArray[Any]:
     try:
         return np.asarray(function(argument))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise failure(f"{role} {name_of(function)}", error) from error
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """So that a policy that draws from `np.random` or `random` repeats, in any process."""
+    numpy_state, python_state = np.random.get_state(), random.getstate()  # noqa: NPY002
+    np.random.seed(divmod(seed, 2**32))  # noqa: NPY002
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(numpy_state)  # noqa: NPY002
+        random.setstate(python_state)
 
 
 def checked_actions(who: str, answer: NDArray[Any], count: int, action_count: int) -> NDArray[np.int64]:

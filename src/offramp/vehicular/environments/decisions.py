@@ -29,7 +29,7 @@ class Decisions:
         self.extended = observation == "extended"
         self.features = EXTENDED_FEATURES if self.extended else FEATURES
 
-    def observation_space(self) -> spaces.Box:
+    def observation_space(self) -> spaces.Space[Any]:
         low = [-_UNBOUNDED if name in ("gain_db", "deadline_s") else 0 for name in self.features]
         high = [1 if name == "in_range" else _UNBOUNDED for name in self.features]
         return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
