@@ -115,7 +115,7 @@ class Comparison(Result):
         is_placed = scene.traffic and scene.scenario.rsu.sites is None
         placed = ", placed automatically (see rsu.count and rsu.sites)" if is_placed else ""
         note = (
-            f"Means per task over {tasks:,} tasks in {spread}.\n"
+            f"Means per task over {tasks:,} tasks in {spread}. "
             f"RSUs: {scene.site_table.height}{placed}; {in_range:.0f} % of the tasks arise in range."
         )
         tables = [Table(self.summary.drop("tasks"), note=note)]
