@@ -1,4 +1,4 @@
-"""`auto` against general solvers, at scale, and re-planning. All cases take about 20 minutes.
+"""`auto` against general solvers, at scale, and re-planning. All cases take about 16 minutes.
 
 `python -m benchmarks.assignment --data FOLDER [CASE ...]` runs only the cases whose names start so.
 """
