@@ -9,6 +9,7 @@ from benchmarks.simulation import BOLOGNA
 
 PAPER_RULES = ["local", "edge", "cloud", "random", "greedy"]
 LEARNED = ["sq-ddto", "dqn", "ddqn", "ddpg"]
+UNSEEN = range(100, 200)  # `marginal-rl` was designed on the highway's seeds below these
 FAR_FROM_DEFAULTS = [
     {"traffic.vehicles": 10},
     {"traffic.vehicles": 100},
@@ -50,26 +51,24 @@ def far_from_defaults() -> Iterator[Row]:
         yield Row("`marginal`", "Python", str(keys), summary["cost"][0], "cost", best["policy"], best["cost"])
 
 
-def correction(name: str, scenario: object, keys: dict, train_seeds: int) -> Iterator[Row]:
-    result = offramp.compare(
-        scenario, ["marginal", "marginal-rl"], set=keys, seeds=20, train_seeds=train_seeds
-    )
-    peer, own = result.summary.to_dicts()
-    yield Row("`marginal-rl`", "Python", name, 100 * own["cost"] / peer["cost"], "% of marginal's cost")
-    yield Row("`marginal-rl`", "Python", name, own["cost"], "cost", "marginal", peer["cost"])
-    yield Row(
-        "`marginal-rl`", "Python", name, 100 * own["loss_rate"], "% lost", "marginal", 100 * peer["loss_rate"]
-    )
+def correction(name: str, scenario: object, keys: dict, train_seeds: int, seeds: range) -> Iterator[Row]:
+    policies = ["marginal", "marginal-rl"]
+    runs = offramp.compare(scenario, policies, set=keys, seeds=seeds.stop, train_seeds=train_seeds).runs
+    runs = runs.filter(runs["seed"] >= seeds.start)
+    for measure, unit, scale in (("cost", "cost", 1), ("loss_rate", "% lost", 100)):
+        peer, own = (scale * runs.filter(policy=policy)[measure].mean() for policy in policies)
+        yield Row("`marginal-rl`", "Python", name, own, unit, "marginal", peer)
+        yield Row("`marginal-rl`", "Python", name, 100 * (1 - own / peer), f"% saved of {measure}")
 
 
 def under_load(data: Path) -> Iterator[Row | Skipped]:
     busy = {"traffic.vehicles": 50}
     yield from against_sq_ddto("50 vehicles", "highway", busy, ["sq-ddto@srpt"])
-    yield from correction("50 vehicles", "highway", busy, 3)
-    yield from correction("50 vehicles, srpt", "highway", busy | {"allocator": "srpt"}, 1)
+    yield from correction("50 vehicles", "highway", busy, 3, UNSEEN)
+    yield from correction("50 vehicles, srpt", "highway", busy | {"allocator": "srpt"}, 1, UNSEEN)
     if (data / BOLOGNA).exists():
         yield from against_sq_ddto("Bologna", data / BOLOGNA, {}, ["sq-ddto@srpt"])
-        yield from correction("Bologna", data / BOLOGNA, {}, 1)
+        yield from correction("Bologna", data / BOLOGNA, {}, 1, range(20))
     else:
         yield Skipped("policies on Bologna", f"no {BOLOGNA}")
 

@@ -1,7 +1,8 @@
-"""The two ways in which a command fails without being at fault."""
+"""The two ways in which a command fails without being at fault, and how a user is told."""
 
 import importlib
 import re
+import sys
 from types import ModuleType
 
 
@@ -26,3 +27,8 @@ def import_extra(module: str, extra: str) -> ModuleType:
 def printable(text: str) -> str:
     """Spell out control characters, so that a name from a user's file cannot steer a terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match.group())[1:-1], text)
+
+
+def tell(notice: object) -> None:
+    """On standard error, so that it stays out of `--json`."""
+    print(f"offramp: {printable(str(notice))}", file=sys.stderr)

@@ -233,8 +233,8 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
     words = ["compare", "--policies", "edge,mine.py:f", "--set", "duration_s=1e7", "--out", "out"]
     offramp.compare(policies=["edge"], seeds=1)  # compiles
     process = subprocess.Popen(
-        [sys.executable, "-m", "offramp", *words], cwd=tmp_path, stderr=subprocess.PIPE, text=True,
-    )  # fmt: skip
+        [sys.executable, "-m", "offramp", *words], cwd=tmp_path, stderr=subprocess.PIPE, text=True
+    )
     while not (tmp_path / "started").exists() and process.poll() is None:
         time.sleep(0.05)
     time.sleep(2)

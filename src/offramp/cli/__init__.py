@@ -6,7 +6,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from offramp import __version__
-from offramp.errors import InputError, NoAnswerError, printable
+from offramp.errors import InputError, NoAnswerError, tell
 
 COMMANDS = {
     "compare": "Compare offloading policies on a highway or a trace.",
@@ -49,5 +49,5 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _fail(cause: object, status: int) -> int:
-    print(f"offramp: {printable(str(cause))}", file=sys.stderr)
+    tell(cause)
     return status

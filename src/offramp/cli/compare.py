@@ -1,3 +1,5 @@
+from functools import partial
+
 from offramp.cli import options
 from offramp.errors import InputError
 
@@ -28,10 +30,16 @@ def compare(
 
     if save_tasks and out is None:
         raise InputError("--save-tasks needs --out, the folder to write tasks.csv in")
-    options.present(
-        lambda: compare(
-            scenario, policies, seeds=seeds, train_seeds=train_seeds, episodes=episodes,
-            set=options.changed_keys(set), save_tasks=save_tasks, jobs=jobs, cluster=cluster,
-        ),
-        as_json=as_json, out=out, overwrite=overwrite,
-    )  # fmt: skip
+    study = partial(
+        compare,
+        scenario,
+        policies,
+        seeds=seeds,
+        train_seeds=train_seeds,
+        episodes=episodes,
+        set=options.changed_keys(set),
+        save_tasks=save_tasks,
+        jobs=jobs,
+        cluster=cluster,
+    )
+    options.present(study, as_json=as_json, out=out, overwrite=overwrite)

@@ -13,8 +13,9 @@ from offramp.errors import InputError
 
 if TYPE_CHECKING:
     from offramp.studies.result import Result
+    from offramp.studies.train import Training
 
-AnyResult = TypeVar("AnyResult", bound="Result")
+AnyResult = TypeVar("AnyResult", bound="Result | Training")
 
 Json = Annotated[bool, Parameter(name="--json", help="Print one JSON document and nothing else.")]
 Out = Annotated[Path | None, Parameter(help="Folder for the report, tables and figures.")]
@@ -61,7 +62,7 @@ def present(
     study: Callable[[], AnyResult], *, as_json: bool, out: Path | None = None, overwrite: bool = False
 ) -> AnyResult:
     """Run a study, print its result and save it. An `out` that is taken is refused before the work starts."""
-    from offramp.studies.result import check_out_folder
+    from offramp.studies.out_folder import check_out_folder
 
     if out is not None:
         check_out_folder(out, overwrite=overwrite)

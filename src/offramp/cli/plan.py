@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 from offramp.cli import options
@@ -32,12 +33,17 @@ def plan(
     """
     from offramp.studies.plan import plan
 
-    result = options.present(
-        lambda: plan(
-            scenario, max_loss=max_loss, candidates=candidates, policy=policy, episodes=episodes,
-            set=options.changed_keys(set), jobs=jobs, cluster=cluster,
-        ),
-        as_json=as_json, out=out, overwrite=overwrite,
-    )  # fmt: skip
+    study = partial(
+        plan,
+        scenario,
+        max_loss=max_loss,
+        candidates=candidates,
+        policy=policy,
+        episodes=episodes,
+        set=options.changed_keys(set),
+        jobs=jobs,
+        cluster=cluster,
+    )
+    result = options.present(study, as_json=as_json, out=out, overwrite=overwrite)
     if result.reason:
         raise NoAnswerError(result.reason)

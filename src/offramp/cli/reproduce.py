@@ -1,3 +1,5 @@
+from functools import partial
+
 from offramp.cli import options
 
 
@@ -22,9 +24,5 @@ def reproduce(
     """
     from offramp.studies.reproduce import reproduce
 
-    options.present(
-        lambda: reproduce(paper, quick=quick, jobs=jobs, cluster=cluster),
-        as_json=as_json,
-        out=out,
-        overwrite=overwrite,
-    )
+    study = partial(reproduce, paper, quick=quick, jobs=jobs, cluster=cluster)
+    options.present(study, as_json=as_json, out=out, overwrite=overwrite)

@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -34,13 +35,19 @@ def sweep(
     values: dict[str, list[object]] = {}
     for key, text in (options.key_and_text("--vary", assignment) for assignment in vary):
         values.setdefault(key, []).extend(parse_values(text))
-    result = options.present(
-        lambda: sweep(
-            scenario, values, policies, seeds=seeds, train_seeds=train_seeds, episodes=episodes,
-            set=options.changed_keys(set), jobs=jobs, cluster=cluster,
-        ),
-        as_json=as_json, out=out, overwrite=overwrite,
-    )  # fmt: skip
+    study = partial(
+        sweep,
+        scenario,
+        values,
+        policies,
+        seeds=seeds,
+        train_seeds=train_seeds,
+        episodes=episodes,
+        set=options.changed_keys(set),
+        jobs=jobs,
+        cluster=cluster,
+    )
+    result = options.present(study, as_json=as_json, out=out, overwrite=overwrite)
     if failures := result.failures:
         raise InputError(
             f"{len(failures)} runs failed; the first was {failures[0].label}: {failures[0].cause}"

@@ -1,4 +1,4 @@
-import json
+from functools import partial
 from pathlib import Path
 
 from offramp.cli import options
@@ -34,8 +34,16 @@ def train(
     """
     from offramp.studies.train import train
 
-    training = train(
-        policy, scenario, episodes=episodes, seed=seed, set=options.changed_keys(set),
-        learning_rate=learning_rate, discount=discount, out=out, overwrite=overwrite,
-    )  # fmt: skip
-    print(json.dumps(training.to_json()) if as_json else training)
+    study = partial(
+        train,
+        policy,
+        scenario,
+        episodes=episodes,
+        seed=seed,
+        set=options.changed_keys(set),
+        learning_rate=learning_rate,
+        discount=discount,
+        out=out,
+        overwrite=overwrite,
+    )
+    options.present(study, as_json=as_json)

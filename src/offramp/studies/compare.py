@@ -13,7 +13,7 @@ from offramp.report.content import Section, Table
 from offramp.studies import compare_answer, summaries
 from offramp.studies.compare_tables import report_tables, task_table
 from offramp.studies.grid import Point, check_counts, evaluate, raise_first_failure, train_missing
-from offramp.studies.rerunning import scenario_rerun
+from offramp.studies.rerunning import policy_flags, scenario_rerun
 from offramp.studies.result import Rerun, Result
 from offramp.studies.runner import warm_workers
 from offramp.studies.runs import Pool
@@ -52,13 +52,7 @@ def compare(
         raise InputError(
             f"--save-tasks: {rows:,.0f} rows are past the limit of {MAX_SAVED_TASKS:,}: use fewer seeds"
         )
-    flags = {
-        "policies": ",".join(policy.label for policy in chosen),
-        "seeds": seeds,
-        "save_tasks": save_tasks,
-    }
-    if any(policy.to_learn for policy in chosen):
-        flags |= {"train_seeds": train_seeds, "episodes": episodes}
+    flags = policy_flags(chosen, seeds, train_seeds, episodes) | {"save_tasks": save_tasks}
     train_missing([point], train_seeds, episodes, pool)
     raise_first_failure([point])
     if pool == Pool() and any(policy.runs_users_code for policy in chosen):

@@ -5,10 +5,8 @@ import polars as pl
 
 from offramp.report import charts, maps
 from offramp.report.content import Figure, Section, Table
-from offramp.studies.compare_answer import answer, differences_table, ranking, samples
+from offramp.studies.compare_answer import differences_table, ranking, samples
 from offramp.studies.statistics import estimate
-
-__all__ = ["answer", "sections"]
 
 STAGES = {
     "waiting_s": "Waiting",

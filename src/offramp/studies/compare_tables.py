@@ -69,19 +69,17 @@ def _first_runs(point: Point, seed: int) -> list[Run]:
     counted_from = int(scene.scenario.warmup_s / scene.scenario.slot_s)
     slots = math.ceil(scene.window.end_slot * MAX_DRAWN_TASKS / scene.expected_tasks)
     window = scene.window._replace(end_slot=min(scene.window.end_slot, counted_from + slots))
-    return [
-        Run(
-            policy.label,
-            None,
-            seed,
-            simulate(scene, policy.deciders[0], point.allocator_of(policy), seed, window, True),
-        )
-        for policy in point.policies
-    ]
+    runs = []
+    for policy in point.policies:
+        decider, allocator = policy.deciders[0], point.allocator_of(policy)
+        arrays = simulate(scene, decider, allocator, seed, window, keeps_tasks=True)
+        runs.append(Run(policy.label, None, seed, arrays))
+    return runs
 
 
 def _site_load(point: Point) -> pl.DataFrame:
-    frames, busy_s = [], max(point.scene.busy_and_vehicle_s[0], point.scene.scenario.slot_s)
+    busy_s = max(point.scene.busy_and_vehicle_s[0], point.scene.scenario.slot_s)
+    frames = []
     for policy in point.policies:
         own = [run.arrays for run in point.results if run.policy == policy.label]
         tasks, cpu_s = (

@@ -82,7 +82,7 @@ def train_missing(points: Sequence[Point], train_seeds: int, episodes: int | Non
                 settings = settings_for(name, scenes, episodes=episodes)
                 jobs = [training_job(name, scenes, allocator, settings, seed) for seed in range(train_seeds)]
                 wanted.append((point, place, jobs))
-    outcomes = iter(run([(point, job) for point, _, jobs in wanted for job in jobs], pool, "Training"))
+    outcomes = iter(_run([(point, job) for point, _, jobs in wanted for job in jobs], pool, "Training"))
     for point, place, jobs in wanted:
         models = [Model.from_bytes(outcome) for _ in jobs if (outcome := next(outcomes))]
         point.policies[place] = dataclasses.replace(point.policies[place], deciders=tuple(models))
@@ -98,15 +98,21 @@ def evaluate(
     wanted: list[tuple[Point, Job, tuple[str, int | None, int] | None]] = []
     for point in points:
         for policy in point.policies:
+            allocator = point.allocator_of(policy)
             for number, decider in enumerate(policy.deciders):
                 train_seed = number if isinstance(decider, Model) else None
                 jobs = simulation_jobs(
-                    policy.label, point.scene, decider, point.allocator_of(policy), seeds,
-                    is_stored=is_stored, keeps_tasks=keeps_tasks,
-                )  # fmt: skip
+                    policy.label,
+                    point.scene,
+                    decider,
+                    allocator,
+                    seeds,
+                    is_stored=is_stored,
+                    keeps_tasks=keeps_tasks,
+                )
                 wanted += [(point, job, (policy.label, train_seed, seed)) for seed, job in enumerate(jobs)]
         wanted += [(point, bound_job(point.scene, seed, is_stored=is_stored), None) for seed in range(seeds)]
-    outcomes = run([(point, job) for point, job, _ in wanted], pool, "Simulating")
+    outcomes = _run([(point, job) for point, job, _ in wanted], pool, "Simulating")
     for (point, _, names), outcome in zip(wanted, outcomes, strict=True):
         if outcome and names:
             point.results.append(Run(*names, unpacked(outcome)))
@@ -117,7 +123,7 @@ def evaluate(
                 point.in_range_shares.append(1 - uncovered / tasks)
 
 
-def run(jobs: Sequence[tuple[Point, Job]], pool: Pool, description: str) -> list[bytes | None]:
+def _run(jobs: Sequence[tuple[Point, Job]], pool: Pool, description: str) -> list[bytes | None]:
     """Each job's result, or None, with the failure noted at its point."""
     labelled = [dataclasses.replace(job, label=f"{point.label}{job.label}") for point, job in jobs]
     outcomes = run_jobs(labelled, workers=pool.jobs, cluster=pool.cluster, description=description)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from offramp.errors import InputError
 from offramp.readers.sites import as_given, read_sites
@@ -54,10 +55,8 @@ def plan(
     check_counts(episodes=episodes, jobs=jobs)
     if not 0 <= max_loss <= 1:
         raise InputError(f"--max-loss {max_loss:g}: must be a share from 0 to 1, such as 0.05 for 5 %")
-    point, pool = (
-        Point(build_scene(load_scenario(scenario, set)), [parse_policy(policy)]),
-        Pool(jobs, cluster),
-    )
+    point = Point(build_scene(load_scenario(scenario, set)), [parse_policy(policy)])
+    pool = Pool(jobs, cluster)
     if len(point.policies[0].deciders) > 1:
         raise InputError(f"--policy {point.policies[0].label}: give the one model that the RSUs will run")
     source = point.scene.scenario.rsu.sites if candidates is None else candidates
@@ -87,7 +86,7 @@ def _candidates(scene: Scene, source: Any) -> pl.DataFrame:
     return table
 
 
-def _prices(table: pl.DataFrame, source: Any) -> Any:
+def _prices(table: pl.DataFrame, source: Any) -> NDArray[np.float64]:
     if "price" not in table.columns or table["price"].is_null().all():
         return np.ones(len(table))
     if table["price"].has_nulls():

@@ -9,6 +9,7 @@ from typing import Any
 from offramp.studies.grid import Point
 from offramp.studies.result import Rerun
 from offramp.vehicular.loading import BUILT_IN
+from offramp.vehicular.policies import Policy
 
 
 def plain(value: Any) -> Any:
@@ -24,6 +25,16 @@ def plain(value: Any) -> Any:
 
 def as_toml(value: Any) -> str:
     return json.dumps(plain(value), ensure_ascii=False)
+
+
+def policy_flags(
+    policies: Sequence[Policy], seeds: int, train_seeds: int, episodes: int | None
+) -> dict[str, Any]:
+    """Those of training are left out where nothing is trained. Call it before the training."""
+    flags: dict[str, Any] = {"policies": ",".join(policy.label for policy in policies), "seeds": seeds}
+    if any(policy.to_learn for policy in policies):
+        flags |= {"train_seeds": train_seeds, "episodes": episodes}
+    return flags
 
 
 def scenario_rerun(

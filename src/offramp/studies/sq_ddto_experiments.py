@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from offramp.learning.model import Model
-from offramp.studies.grid import Point, evaluate, raise_first_failure, run
-from offramp.studies.runner import warm_workers
+from offramp.studies.grid import Point, evaluate, raise_first_failure
+from offramp.studies.runner import results_of, run_jobs, warm_workers
 from offramp.studies.runs import Pool, training_job
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.policies import Policy, parse_policies
@@ -82,29 +82,28 @@ def run_experiments(budget: Budget, pool: Pool) -> Experiments:
         scene.digest: scene for scene in (highway, *(scene for row in scenes.values() for scene in row))
     }
     groups = [(variants, [highway]) for variants in (CONVERGENCE, LEARNING_RATES, DISCOUNTS)]
-    *on_highway, across = _train([*groups, (ACROSS, list(distinct.values()))], budget, pool)
+    groups.append((ACROSS, list(distinct.values())))
+    convergence, learning_rates, discounts, across = _train(groups, budget, pool)
     rules = parse_policies([*RULES, *(f"{rule}@equal" for rule in RULES), *OURS])
     points = {digest: Point(scene, [*across, *rules]) for digest, scene in distinct.items()}
     evaluate(list(points.values()), budget.seeds, pool, is_stored=True)
     raise_first_failure(list(points.values()))
     swept = {key: [points[scene.digest] for scene in row] for key, row in scenes.items()}
-    return Experiments(budget, on_highway[0], on_highway[1], on_highway[2], swept)
+    return Experiments(budget, convergence, learning_rates, discounts, swept)
 
 
 def _train(
     groups: list[tuple[dict[str, Variant], list[Scene]]], budget: Budget, pool: Pool
 ) -> list[list[Policy]]:
-    books = Point(groups[0][1][0], [])
     jobs = []
     for variants, scenes in groups:
         for label, variant in variants.items():
             settings = settings_for(variant.name, scenes, episodes=budget.episodes, **variant.changes)
             for seed in range(budget.train_seeds):
                 job = training_job(variant.name, scenes, variant.allocator, settings, seed)
-                jobs.append((books, dataclasses.replace(job, label=f"{label}: {job.label}")))
-    results = run(jobs, pool, "Training")
-    raise_first_failure([books])
-    models = iter([Model.from_bytes(result) for result in results if result])
+                jobs.append(dataclasses.replace(job, label=f"{label}: {job.label}"))
+    outcomes = run_jobs(jobs, workers=pool.jobs, cluster=pool.cluster, description="Training")
+    models = map(Model.from_bytes, results_of(outcomes))
     return [
         [
             Policy(label, tuple(next(models) for _ in range(budget.train_seeds)), variant.allocator)

@@ -15,7 +15,7 @@ from offramp.report import charts
 from offramp.report.content import Figure, Section, Table
 from offramp.studies import compare_answer, summaries
 from offramp.studies.grid import Point, check_counts, evaluate, train_missing
-from offramp.studies.rerunning import as_toml, plain, scenario_rerun
+from offramp.studies.rerunning import as_toml, plain, policy_flags, scenario_rerun
 from offramp.studies.result import Rerun, Result
 from offramp.studies.runner import Failure, warm_workers
 from offramp.studies.runs import Pool
@@ -59,11 +59,8 @@ def sweep(
     ]
     flags = {
         "vary": [f"{key}={','.join(map(as_toml, options))}" for key, options in values.items()],
-        "policies": ",".join(policy.label for policy in chosen),
-        "seeds": seeds,
+        **policy_flags(chosen, seeds, train_seeds, episodes),
     }
-    if any(policy.to_learn for policy in chosen):
-        flags |= {"train_seeds": train_seeds, "episodes": episodes}
     pool = Pool(jobs, cluster)
     train_missing(points, train_seeds, episodes, pool)
     evaluate(points, seeds, pool, is_stored=True)

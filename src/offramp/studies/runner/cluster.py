@@ -2,7 +2,6 @@
 
 import pickle
 import queue
-import sys
 import warnings
 from collections.abc import Callable, Generator
 from concurrent.futures import CancelledError
@@ -10,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from offramp import __version__
-from offramp.errors import InputError, import_extra
+from offramp.errors import InputError, import_extra, tell
 from offramp.studies.runner.jobs import Outcome
 from offramp.studies.runner.shipping import Batch, Packed, Packer, killed
 
@@ -88,7 +87,7 @@ def _ended(client: Any, ended: queue.SimpleQueue[Any]) -> list[Any]:
             return [ended.get(timeout=PATIENCE_S), *(ended.get() for _ in range(ended.qsize()))]
         except queue.Empty:
             if not told and not client.nthreads():
-                print("offramp: the scheduler has no workers; waiting for one", file=sys.stderr)
+                tell("the scheduler has no workers; waiting for one")
                 told = True
 
 

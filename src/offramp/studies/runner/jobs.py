@@ -1,6 +1,6 @@
 """A piece of work, and how it can end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,16 @@ class Failure:
 
 
 Outcome = bytes | Failure
+
+
+def results_of(outcomes: Iterable[Outcome]) -> list[bytes]:
+    """For work that needs them all: raises the first failure's exception."""
+    results = []
+    for outcome in outcomes:
+        if isinstance(outcome, Failure):
+            raise outcome.exception
+        results.append(outcome)
+    return results
 
 
 def attempt(label: str, work: Callable[..., bytes], *arguments: Any) -> Outcome:

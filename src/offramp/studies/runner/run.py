@@ -1,11 +1,10 @@
 """Deciding what is missing and where it runs."""
 
-import sys
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING
 
-from offramp.errors import InputError, printable
+from offramp.errors import InputError, tell
 from offramp.progress import progress_bar
 from offramp.studies.runner.crew import Crew, warm_workers
 from offramp.studies.runner.jobs import Job, Outcome, attempt
@@ -55,7 +54,7 @@ def run_jobs(
                     unstored.append(error.strerror)
             advance(jobs[at].seconds)
     if unstored:
-        _tell(f"{len(unstored)} finished runs are used now but not kept in {store.folder}: {unstored[0]}")
+        tell(f"{len(unstored)} finished runs are used now but not kept in {store.folder}: {unstored[0]}")
     return [outcomes[at] for at in twins]
 
 
@@ -75,7 +74,7 @@ def _run(
                 packed.append(packer.pack(at, job))
             except Exception as error:  # such as a user's policy that holds a lock or an open file
                 if not here:
-                    _tell(f"{job.label} runs in this process, since it cannot be sent to a worker: {error}")
+                    tell(f"{job.label} runs in this process, since it cannot be sent to a worker: {error}")
                 here[at] = job
         batches = _batches(packed, jobs)
         yield from (
@@ -99,7 +98,3 @@ def _batches(packed: list["Packed"], jobs: dict[int, Job]) -> list["Batch"]:
         batches[-1].append(job)
         room_s -= seconds
     return batches
-
-
-def _tell(notice: str) -> None:
-    print(f"offramp: {printable(notice)}", file=sys.stderr)
