@@ -8,13 +8,12 @@ import hashlib
 import itertools
 import json
 import os
-import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from offramp.errors import InputError, printable
+from offramp.errors import InputError, tell
 
 FORMAT = "offramp-run"
 FORMAT_VERSION = 1
@@ -62,8 +61,7 @@ def fill_folder(
         raise
     for file, place in places.items():
         if place.name != file.name:
-            notice = f"offramp: kept your {place.with_name(file.name)}; the result is in {place}"
-            print(printable(notice), file=sys.stderr)
+            tell(f"kept your {place.with_name(file.name)}; the result is in {place}")
 
 
 def _replaceable(folder: Path, overwrite: bool) -> list[Path]:
