@@ -1,5 +1,3 @@
-"""`offramp init`."""
-
 from pathlib import Path
 
 from offramp.cli.options import Json, present

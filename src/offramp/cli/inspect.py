@@ -1,5 +1,3 @@
-"""`offramp inspect`."""
-
 from pathlib import Path
 from typing import Literal
 
