@@ -12,8 +12,8 @@ import pytest
 from offramp.errors import InputError
 from offramp.report.content import Table
 from offramp.report.tables import as_text
-from offramp.studies.out_folder import fill_folder
-from offramp.studies.result import Rerun, Result, check_out_folder
+from offramp.studies.out_folder import check_out_folder, fill_folder
+from offramp.studies.result import Rerun, Result
 
 NAMES = ["=1+1", "[bold]a[/] :smile:", "<b>\x1b[2J\n", r"\input{x}_50%&", "-2", "\t@x"]
 

@@ -22,7 +22,6 @@ def lines(
     y: str,
     series: str | None = None,
     *,
-    log_x: bool = False,
     log_y: bool = False,
     steps: bool = False,
     levels: Mapping[str, float] | None = None,
@@ -32,10 +31,10 @@ def lines(
     data = frame.select(x=pl.col(x) if numeric else text(x), **_values(frame, y, series)).drop_nulls("value")
     row, count = pl.int_range(pl.len()).over("series"), pl.len().over("series")
     data = data.filter((row % (count // (LINE_POINTS + 1) + 1) == 0) | (row == count - 1))
-    log_x, log_y = log_x and _positive(data["x"]), log_y and _positive(data["value"])
+    log_y = log_y and bool((data["value"] > 0).all())
     if log_y:
         data = data.with_columns(low=pl.when(pl.col("low") > 0).then("low").otherwise("value"))
-    across = amount("x", x, **_scale(log_x)) if numeric else names(data, "x", title=heading(x))
+    across = amount("x", x, **_scale(log=False)) if numeric else names(data, "x", title=heading(x))
     if numeric and 0 < data["x"].n_unique() <= 7:
         across["axis"] |= {
             "values": data["x"].unique().sort().to_list(),
@@ -44,7 +43,7 @@ def lines(
         }
     elif not numeric:
         across["axis"]["labelAngle"] = -30 if sum(map(len, across["scale"]["domain"])) > 45 else 0
-    up = amount("value", y, **_scale(log_y))
+    up = amount("value", y, **_scale(log=log_y))
     shape = {"interpolate": "step-after" if steps else "linear"}
     colour = keyed(data, style.COLOURS)
     place = {"x": across, "y": up, "color": colour | {"legend": None}}
@@ -73,27 +72,20 @@ def lines(
 
 
 def bars(
-    frame: pl.DataFrame,
-    category: str,
-    value: str,
-    *,
-    series: str | None = None,
-    levels: Mapping[str, float] | None = None,
+    frame: pl.DataFrame, category: str, value: str, *, levels: Mapping[str, float] | None = None
 ) -> Chart:
     """A horizontal bar for each row, with its interval as a whisker."""
-    data = frame.select(name=text(category), **_values(frame, value, series))
-    data = data.with_columns(tip("name", "series", value="value", column=value))
+    data = frame.select(name=text(category), **_values(frame, value, None))
+    data = data.with_columns(tip("name", value="value", column=value))
     along = amount("value", value) | {"stack": None}
     rows = _rows(data)
-    colour = keyed(data, style.PALE_SHADES)
-    if series:
-        rows["yOffset"] = {"field": "series", "scale": {"domain": colour["scale"]["domain"]}}
+    colour = keyed(data, [style.PALE_BLUE])
     whisker = {"type": "rule", "color": style.INK, "strokeWidth": 1.3}
     layers = [
         layer(data, {"type": "bar"}, x=along, color=colour, **rows),
         layer(data.drop_nulls(), whisker, x=along | {"field": "low"}, x2={"field": "high"}, **rows),
     ]
-    height = _height(data["name"].n_unique()) * max(1, 0.6 * data["series"].n_unique())
+    height = _height(data["name"].n_unique())
     return chart(layers + _levels(levels, "x", along), width=style.WIDTH - 30, height=height)
 
 
@@ -155,11 +147,7 @@ def _values(frame: pl.DataFrame, value: str, series: str | None) -> dict[str, pl
     return numbers | {"series": text(series) if series else pl.lit("")}
 
 
-def _positive(values: pl.Series) -> bool:
-    return values.dtype.is_numeric() and bool((values > 0).all())
-
-
-def _scale(log: bool) -> dict[str, Any]:
+def _scale(*, log: bool) -> dict[str, Any]:
     return {"nice": False, "padding": 6} | ({"type": "log"} if log else {"zero": False})
 
 

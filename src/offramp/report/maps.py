@@ -53,9 +53,8 @@ class _Sheet:
             encoding[channel] = amount(channel, f"{channel} (m)", domain=domain, nice=False, zero=False)
             ticks = max(3, round((domain[1] - domain[0]) * self.pixels_per_m / 70))
             encoding[channel]["axis"] |= {"grid": False, "tickCount": ticks, "format": ",~f"}
-        decimals = max(
-            0, math.ceil(math.log10(3 * self.pixels_per_m))
-        )  # a third of a pixel keeps the page small
+        # Rounding to a third of a pixel keeps the page small.
+        decimals = max(0, math.ceil(math.log10(3 * self.pixels_per_m)))
         rounded = frame.with_columns(pl.col("x_m", "y_m").round(decimals)).rename({"x_m": "x", "y_m": "y"})
         return layer(rounded, {"clip": True, **mark}, **encoding)
 

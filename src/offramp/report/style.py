@@ -17,10 +17,10 @@ HEIGHT = 180
 INK = "#1d2733"
 GREY = "#6b7684"
 BLUE = "#1f5f99"
+PALE_BLUE = "#9dc0e0"  # whiskers show on it
 RED = "#c4401a"
 COLOURS = [BLUE, "#e08a00", "#00876c", RED, INK, "#b368a8", "#4aa8e0", "#8a6d3b", "#8b949e", "#7a9a01"]
 SHADES = ["#16395c", "#e8a33d", "#3577ad", "#d3e3f1", "#8a3413", "#9fb0a0"]  # neighbours differ in lightness
-PALE_SHADES = ["#9dc0e0", "#c9700a", "#e3ebf2", "#4d7fae", "#f2cf94", "#6f8271"]  # whiskers show on these
 DASHES = [[1, 0], [6, 2], [1.5, 1.5], [7, 2, 1.5, 2], [3, 3], [11, 3], [1.5, 4], [6, 2, 1, 2, 1, 2], [3, 1]]
 SHAPES = [
     "circle",

@@ -14,9 +14,7 @@ from offramp import __version__
 from offramp.errors import printable
 from offramp.report.content import Section, Table
 from offramp.report.tables import as_latex, as_text, write_csv
-from offramp.studies.out_folder import check_out_folder, fill_folder
-
-__all__ = ["Rerun", "Result", "check_out_folder"]
+from offramp.studies.out_folder import fill_folder
 
 LIBRARIES = ("numpy", "numba", "scipy", "polars", "jax", "optax", "highspy")
 
