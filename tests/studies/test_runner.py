@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from offramp.errors import InputError
+from offramp.errors import InputError, NoAnswerError
 from offramp.studies.runner import Failure, Job, run_jobs, warm_workers
 from offramp.studies.runner.shipping import Packer
 from offramp.studies.runner.store import Store
@@ -170,6 +170,7 @@ def test_killed_workers_are_replaced_and_get_the_large_objects_again(tmp_path):
     assert once == b"survived"
     assert isinstance(always, Failure)
     assert "died" in always.cause
+    assert isinstance(always.exception, NoAnswerError)  # a message, not a traceback
     assert {outcome.split()[2] for outcome in rest} == {b"100000.0"}
     assert len(set(rest)) == len({outcome.split()[0] for outcome in rest})  # one copy a worker
 

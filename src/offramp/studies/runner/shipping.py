@@ -20,6 +20,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from offramp.errors import NoAnswerError
 from offramp.studies.runner.jobs import Failure, Job, Outcome, attempt
 
 PARCEL_BYTES = 100_000
@@ -186,4 +187,4 @@ def _portable(failure: Failure) -> Failure:
 
 def killed(job: Packed) -> tuple[int, Failure]:
     cause = "every worker that ran it died, perhaps for lack of memory"
-    return job.position, Failure(job.label, cause, RuntimeError(cause))
+    return job.position, Failure(job.label, cause, NoAnswerError(f"{job.label}: {cause}"))
