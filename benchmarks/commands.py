@@ -6,9 +6,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import OFFRAMP, Row, Skipped, empty_store, main, time_command
+from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, empty_store, main, time_command
 from benchmarks.learning import CASES, train_peer
-from benchmarks.simulation import BOLOGNA
 
 RULES = "--policies", "local,edge,cloud,random,greedy"
 SIZES = {"5 s": 5, "50 s": 50, "500 s": 500}

@@ -16,6 +16,7 @@ from pathlib import Path
 from offramp.storage import cache_folder
 
 OFFRAMP = (sys.executable, "-m", "offramp")
+BOLOGNA = Path("sumo", "bologna-acosta.fcd.xml.gz")  # within the data folder
 HEADER = (
     "| Feature | Interface | Input | Offramp | Peer | Peer's figure | Ratio | Peak MB |\n" + "|---" * 8 + "|"
 )

@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import offramp
-from benchmarks.harness import OFFRAMP, Row, Skipped, empty_store, main, time_command
-from benchmarks.simulation import BOLOGNA
+from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, empty_store, main, time_command
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.positions import traffic_sample
-from offramp.vehicular.scene import build_scene
 from offramp.vehicular.sites import k_means, site_table
 
 CASES = [("marginal@srpt", 0.10), ("marginal@srpt", 0.05), ("marginal", 0.10), ("marginal", 0.05)]

@@ -1,11 +1,10 @@
-"""Our policies against a fully trained SQ-DDTO, on 20 seeds that nothing was tuned or trained on."""
+"""Our policies against a fully trained SQ-DDTO, on seeds that they were not tuned or trained on."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import offramp
-from benchmarks.harness import Row, Skipped, main
-from benchmarks.simulation import BOLOGNA
+from benchmarks.harness import BOLOGNA, Row, Skipped, main
 
 PAPER_RULES = ["local", "edge", "cloud", "random", "greedy"]
 LEARNED = ["sq-ddto", "dqn", "ddqn", "ddpg"]

@@ -12,11 +12,10 @@ from unittest import mock
 import numpy as np
 import polars as pl
 
-from benchmarks.harness import OFFRAMP, Row, Skipped, main, time_call, time_command
+from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, main, time_call, time_command
 from offramp.readers.tasks import read_tasks
 from offramp.readers.traces import read_trace
 
-BOLOGNA = "sumo/bologna-acosta.fcd.xml.gz"
 AT_ONCE = 2000
 TRIP_S = 400
 XML_ROW = (

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import offramp
-from benchmarks.harness import OFFRAMP, Row, Skipped, main, time_call, time_command
+from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, main, time_call, time_command
 
 POLICIES = "local,edge,random,edge-in-range,greedy,marginal,edge@srpt,marginal@srpt"
 
 
 def rows(data: Path) -> Iterator[Row | Skipped]:
-    bologna = data / "sumo" / "bologna-acosta.fcd.xml.gz"
+    bologna = data / BOLOGNA
     for name, scenario in {"highway": "highway", "Bologna": bologna}.items():
         if scenario == bologna and not bologna.exists():
             yield Skipped("Report", f"{bologna} is absent")

@@ -8,10 +8,9 @@ import gymnasium
 import numpy as np
 
 import offramp
-from benchmarks.harness import OFFRAMP, Row, Skipped, main, time_call, time_command
+from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, main, time_call, time_command
 from benchmarks.simpy_chain import run_chain
 
-BOLOGNA = Path("sumo", "bologna-acosta.fcd.xml.gz")
 COMPILED = ["edge@equal", "edge@srpt", "edge@sqp", "marginal@srpt", "marginal@sqp"]
 ENVIRONMENT = "offramp:offramp/Vehicular-v0"
 

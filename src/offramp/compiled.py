@@ -9,18 +9,22 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from offramp import __version__
 from offramp.storage import cache_folder, digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+# What compiled code of any folder may call or depend on.
+_SHARED_SOURCES = ("compiled.py", "splitmix.py", "learning/network.py")
+
+
 @functools.cache
 def _cache_for(folder: Path) -> str:
     # Numba misses edits to a callee in another file, so the key is all compiled sources of the folder.
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    own = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    shared = [(Path(__file__).parent / name).read_bytes() for name in _SHARED_SOURCES]
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder("compiled"))
-    return str(root / __version__ / digest(source for source in sources if b"offramp.compiled" in source))
+    return str(root / digest([*shared, *(source for source in own if b"offramp.compiled" in source)]))
 
 
 def kernel_with(**options: Any) -> Callable[[Function], Function]:

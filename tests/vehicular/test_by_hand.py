@@ -155,6 +155,21 @@ def test_path_loss_at_100_m(name, mast_m, loss_db):
     assert seen == pytest.approx([-loss_db], abs=1e-3)
 
 
+def test_an_rsu_forgets_its_load_over_skipped_time():
+    use = []
+
+    def spy(waiting):
+        use.extend(waiting["rsu_cpu_use"])
+        return [1]
+
+    moves = trace(
+        [(first_s + t, name, 100.0, 0.0) for name, first_s in (("a", 0.0), ("b", 9e3)) for t in (0, 5)]
+    )
+    fates(spy, moves, tasks((0, "a", 1, 5e9, 2), (2, "a", 1, 5e9, 2), (9e3, "b", 1, 5e9, 2)))
+    assert use[1] > 0.1
+    assert use[2] == pytest.approx(0, abs=1e-9)
+
+
 def test_idle_months_are_skipped_and_change_nothing():
     month_s = 4e7
     moves = trace(

@@ -4,12 +4,13 @@ import pytest
 
 import offramp
 from offramp.vehicular import engine
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.episode import NO_ACTIONS, Episode
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.records import COLUMNS, COMPUTE, UPLOAD
-from offramp.vehicular.rollouts import fork, site_costs
+from offramp.vehicular.rollouts import site_costs
 from offramp.vehicular.rules import MARGINAL, RULES
-from offramp.vehicular.scene import build_scene
+from offramp.vehicular.state import fork
 from tests.vehicular import cases
 
 

@@ -5,11 +5,11 @@ import pytest
 
 import offramp
 from offramp.learning.network import new_network
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.experience import Experience
 from offramp.vehicular.learned import LEARNED
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.rollouts import ESTIMATES, on_top_of_marginal
-from offramp.vehicular.scene import build_scene
 from tests.vehicular import cases
 
 PAPER_RULES = ["local", "edge", "cloud", "random", "greedy"]

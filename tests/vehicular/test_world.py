@@ -5,10 +5,11 @@ import pytest
 from scipy import stats
 
 import offramp
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.episode import Episode
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.radio import path_gain
-from offramp.vehicular.scene import Window, build_scene
+from offramp.vehicular.scene import Window
 from offramp.vehicular.world import enter_slot
 from tests.vehicular import cases
 

@@ -39,6 +39,18 @@ class Trace:
         """From the first row to the last: the same whether or not the file has its empty steps."""
         return round(self.duration_s - float(self.time_s[0]), 6)
 
+    @property
+    def leg_times_s(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """When each leg starts, and when it ends."""
+        return self.time_s[self.leg_start[:-1]], self.time_s[self.leg_start[1:] - 1]
+
+    def busy_and_vehicle_s(self, from_s: float = 0.0, to_s: float = np.inf) -> tuple[float, float]:
+        """For how long anything is on the road, and the time spent there by all vehicles together."""
+        starts_s, ends_s = (np.clip(times_s, from_s, to_s) for times_s in self.leg_times_s)
+        reached_s = np.maximum.accumulate(ends_s)
+        idle_s = np.maximum(0, starts_s[1:] - reached_s[:-1]).sum()
+        return float(reached_s[-1] - starts_s[0] - idle_s), float((ends_s - starts_s).sum())
+
     @cached_property
     def distance_m(self) -> float:
         """Driven by all vehicles, jumps aside."""

@@ -17,9 +17,9 @@ from offramp.studies.rerunning import policy_flags, scenario_rerun
 from offramp.studies.result import Rerun, Result
 from offramp.studies.runner import warm_workers
 from offramp.studies.runs import Pool
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.loading import BUILT_IN, load_scenario
 from offramp.vehicular.policies import parse_policies
-from offramp.vehicular.scene import build_scene
 
 MAX_SAVED_TASKS = 50_000_000
 

@@ -46,9 +46,8 @@ class Inspection(Result):
     @cached_property
     def _figures(self) -> dict[str, Any]:
         trace = self.trace
-        first_s, last_s = trace.time_s[trace.leg_start[:-1]], trace.time_s[trace.leg_start[1:] - 1]
+        first_s, last_s = trace.leg_times_s
         present = np.arange(1, len(first_s) + 1) - np.searchsorted(np.sort(last_s), first_s)
-        covered_until_s = np.append(0, np.maximum.accumulate(last_s)[:-1])  # by the legs that start earlier
         west, south, east, north = trace.extent_m
         return {
             "vehicles": len(trace.vehicles),
@@ -56,7 +55,7 @@ class Inspection(Result):
             "distance_m": trace.distance_m,
             "rows": len(trace.time_s),
             "first_time": trace.first_time,
-            "active_s": float((last_s - np.maximum(first_s, covered_until_s)).clip(0).sum()),
+            "active_s": trace.busy_and_vehicle_s()[0],
             "most_at_once": int(present.max()),
             "width_m": east - west,
             "height_m": north - south,

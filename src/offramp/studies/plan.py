@@ -22,10 +22,11 @@ from offramp.studies.result import Rerun, Result
 from offramp.studies.runner import warm_workers
 from offramp.studies.runs import Pool
 from offramp.studies.site_search import SiteSearch, Trial
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.policies import parse_policy
 from offramp.vehicular.positions import along_traffic, traffic_sample
-from offramp.vehicular.scene import Scene, build_scene
+from offramp.vehicular.scene import Scene
 
 MAX_CANDIDATES = 2_000
 REMEDIES = {

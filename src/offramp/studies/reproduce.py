@@ -15,7 +15,7 @@ def reproduce(
     if paper == "apso-sac":
         from offramp.studies.reproduce_apso_sac import reproduce_apso_sac
 
-        if cluster:
-            raise InputError("--cluster: apso-sac compares run times, so it runs on this machine")
+        if cluster or jobs not in (None, 1):
+            raise InputError("apso-sac compares run times, so it runs on one core: drop --jobs and --cluster")
         return reproduce_apso_sac(quick=quick)
     raise InputError(f"unknown paper {paper!r}: use sq-ddto or apso-sac")

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -120,9 +121,9 @@ def _key(*parts: object) -> str | None:
 @functools.cache
 def _code_digest() -> str:
     package = Path(offramp.__file__).parent
-    patterns = "vehicular/*.py", "learning/*.py", "studies/runs.py", "studies/site_search.py"
-    files = [file for pattern in patterns for file in sorted(package.glob(pattern))]
-    return digest(file.read_bytes() for file in files)
+    patterns = "vehicular/*.py", "learning/*.py", "splitmix.py", "studies/runs.py", "studies/site_search.py"
+    sources = [file.read_bytes() for pattern in patterns for file in sorted(package.glob(pattern))]
+    return digest([*sources, *(version(name).encode() for name in ("numpy", "numba", "jax", "optax"))])
 
 
 def packed(arrays: Arrays) -> bytes:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.errors import InputError
-from offramp.studies.runner import Failure, Job, run_jobs
+from offramp.studies.runner import Job, results_of, run_jobs
 from offramp.studies.runs import Pool, packed, simulation_key, simulation_seconds, unpacked
 from offramp.studies.statistics import Estimate, estimate
 from offramp.vehicular.draws import PLANNING_SEEDS
@@ -166,10 +166,7 @@ class SiteSearch:
 
     def _run(self, jobs: list[Job], description: str) -> list[dict[str, Any]]:
         outcomes = run_jobs(jobs, workers=self.pool.jobs, cluster=self.pool.cluster, description=description)
-        for outcome in outcomes:
-            if isinstance(outcome, Failure):
-                raise outcome.exception
-        return [unpacked(outcome) for outcome in outcomes if isinstance(outcome, bytes)]
+        return [unpacked(result) for result in results_of(outcomes)]
 
 
 def _price_step(prices: NDArray[np.float64]) -> float:

@@ -8,9 +8,10 @@ from offramp.learning.model import Model
 from offramp.studies.grid import Point, evaluate, raise_first_failure
 from offramp.studies.runner import results_of, run_jobs, warm_workers
 from offramp.studies.runs import Pool, training_job
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.policies import Policy, parse_policies
-from offramp.vehicular.scene import Scene, build_scene
+from offramp.vehicular.scene import Scene
 from offramp.vehicular.training import settings_for
 
 VEHICLES, RATE, RANGE = "traffic.vehicles", "tasks.rate_hz", "rsu.range_m"

@@ -19,9 +19,10 @@ from offramp.studies.rerunning import as_toml, plain, policy_flags, scenario_rer
 from offramp.studies.result import Rerun, Result
 from offramp.studies.runner import Failure, warm_workers
 from offramp.studies.runs import Pool
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.loading import BUILT_IN, load_scenario
 from offramp.vehicular.policies import parse_policies
-from offramp.vehicular.scene import Traffic, build_scene
+from offramp.vehicular.scene import Traffic
 
 MAX_POINTS = 10_000
 MAX_PANELS = 6  # for each key: the combinations of the other keys that are drawn

@@ -11,10 +11,10 @@ from offramp.learning.model import Model
 from offramp.progress import progress_bar
 from offramp.storage import check_out_file
 from offramp.studies.grid import check_counts
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.learned import LEARNED
 from offramp.vehicular.loading import BUILT_IN, load_scenario
 from offramp.vehicular.policies import parse_policy
-from offramp.vehicular.scene import build_scene
 from offramp.vehicular.training import settings_for, train_policy
 
 CONTROLLER = "apso-sac"

@@ -44,10 +44,8 @@ def _relu(rows: Any) -> Any:
 @kernel
 def _act(state: State, observations: Any, waiting: int, network: Any, inputs: Any, thresholds: Any) -> int:
     columns, offset, scale = inputs
-    rows, actions = (
-        np.empty((len(observations), len(columns)), np.float32),
-        np.empty(len(observations), np.int64),
-    )
+    rows = np.empty((len(observations), len(columns)), np.float32)
+    actions = np.empty(len(observations), np.int64)
     decided = 0
     while waiting > 0 and decided < DECISIONS_PER_CALL:
         for row in range(waiting):

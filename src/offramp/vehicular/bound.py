@@ -36,7 +36,7 @@ def _add_bounds(state: State) -> bool:
         tasks = state.tasks
         for place in range(state.arrival_count):
             task = tasks[state.arrivals[place]]
-            task.signal_w, task.end_s, task.next = 0.0, state.now_s, state.first_local
+            task.best_gain, task.released_s, task.next = 0.0, state.now_s, state.first_local
             task.cost = _least_without_offloading(model, state.vehicles[task.vehicle], task, state.now_s)
             state.first_local = state.arrivals[place]
         index, state.first_local = state.first_local, NONE
@@ -45,14 +45,14 @@ def _add_bounds(state: State) -> bool:
             following, vehicle = task.next, state.vehicles[task.vehicle]
             # An offloaded task still running now would cost at least this.
             age_cost = model.delay_weight * (state.now_s - task.time_s)
-            if state.now_s - task.end_s > MAX_FOLLOWED_SLOTS * model.slot_s:
+            if state.now_s - task.released_s > MAX_FOLLOWED_SLOTS * model.slot_s:
                 task.cost = min(task.cost, age_cost)
             can_gain = age_cost < task.cost and state.now_s < task.due_s
             if can_gain and task.site != NONE and covers(state.sites[task.site], vehicle):
                 site = state.sites[task.site]
                 gain = link_gain(model, distance_m2(site, vehicle), vehicle)
-                if gain > task.signal_w:
-                    task.signal_w = gain
+                if gain > task.best_gain:
+                    task.best_gain = gain
                     task.cost = min(
                         task.cost, _least_offloaded(model, site, vehicle, task, gain, state.now_s)
                     )
@@ -87,7 +87,7 @@ def _least_offloaded(
     upload_s = task.size_bits / rate_bps(model, vehicle.tx_power_w * gain, 0.0)
     download_s = task.size_bits * model.result_ratio / rate_bps(model, model.rsu_power_w * gain, 0.0)
     away_s = upload_s + min(task.cycles / site.cpu_hz, cloud_s(model, task)) + download_s
-    delay_s = max(now_s, task.end_s + away_s - GRACE_S) - task.time_s  # `end_s` holds its release
+    delay_s = max(now_s, task.released_s + away_s - GRACE_S) - task.time_s
     if not delay_s <= task.deadline_s + GRACE_S:
         return math.inf
     return task_cost(model, delay_s, vehicle.tx_power_w * upload_s, 0.0)

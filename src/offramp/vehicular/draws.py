@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from offramp.compiled import kernel
+from offramp.splitmix import STEP, mixed
 
 # Each purpose has its own stream, so that changing one setting leaves the other draws as they were.
 STREAM_COUNT = 4
 FLEET, SHADOWING, WORKLOAD, COIN = range(STREAM_COUNT)
-_STEP = np.uint64(0x9E3779B97F4A7C15)
 
 # Seeds from 0 evaluate; these spaces lie beyond any that users count to.
 TRAINING_SEEDS = 2**62
@@ -18,25 +18,18 @@ PLANNING_SEEDS = 2**61
 
 
 @kernel
-def _mixed(bits: Any) -> Any:
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return bits ^ (bits >> np.uint64(31))
-
-
-@kernel
 def seeded_streams(seed: int) -> Any:
     streams = np.empty(STREAM_COUNT, np.uint64)
     for stream in range(STREAM_COUNT):
-        streams[stream] = _mixed(_mixed(np.uint64(seed)) + np.uint64(stream + 1) * _STEP)
+        streams[stream] = mixed(mixed(np.uint64(seed)) + np.uint64(stream + 1) * STEP)
     return streams
 
 
 @kernel
 def uniform(streams: Any, stream: int) -> float:
     """In [0, 1)."""
-    streams[stream] += _STEP
-    return np.int64(_mixed(streams[stream]) >> np.uint64(11)) * 2.0**-53
+    streams[stream] += STEP
+    return np.int64(mixed(streams[stream]) >> np.uint64(11)) * 2.0**-53
 
 
 @kernel

@@ -43,9 +43,10 @@ def advance(state: State, actions: Any) -> int:
             return OVER
         # A jump waits for a slot that starts empty, after which no interference lingers.
         is_idle = state.offloaded_count == 0 and state.was_empty
-        enter_slot(state, next_busy_slot(state) if is_idle else state.slot + 1)
+        slots_passed = next_busy_slot(state) - state.slot if is_idle else 1
+        enter_slot(state, state.slot + slots_passed)
         end_local_tasks(state, state.now_s)
-        update_links(state)
+        update_links(state, slots_passed)
         state.was_empty = state.offloaded_count + state.arrival_count == 0
         state.next_site = NONE
         work += state.present_count + state.offloaded_count + len(state.sites)

@@ -13,11 +13,11 @@ INTERFERENCE_MEMORY_S = 0.2
 
 
 @kernel
-def update_links(state: State) -> None:
+def update_links(state: State, slots_passed: int) -> None:
     """Lose the tasks whose vehicles have left (C7), and renew the uploads' gains."""
     model, sites, tasks, vehicles = state.model[0], state.sites, state.tasks, state.vehicles
-    remembered = 1 / (1 + model.slot_s / USE_MEMORY_S)
-    renewed = model.slot_s / (model.slot_s + INTERFERENCE_MEMORY_S)
+    remembered = (1 + model.slot_s / USE_MEMORY_S) ** -float(slots_passed)
+    renewed = 1 - (1 + model.slot_s / INTERFERENCE_MEMORY_S) ** -float(slots_passed)
     for site_index in range(len(sites)):
         site = sites[site_index]
         site.uplink_use *= remembered

@@ -101,13 +101,11 @@ def _drive_highway(model: Record, vehicles: Records, zone_counts: Records) -> No
 
 @kernel
 def _follow_trace(state: State) -> None:
-    model, vehicles, present, rows, now_s = (
-        state.model[0],
-        state.vehicles,
-        state.present,
-        state.rows,
-        state.now_s,
-    )
+    model = state.model[0]
+    vehicles = state.vehicles
+    present = state.present
+    rows = state.rows
+    now_s = state.now_s
     instant_s = INSTANT_S + 1e-15 * now_s  # a trace of months has coarser instants
     staying = 0
     for place in range(state.present_count):
@@ -142,12 +140,10 @@ def _interpolate(model: Record, vehicle: Record, rows: Records, now_s: float, in
 
 @kernel
 def _head_for(model: Record, vehicle: Record, rows: Records, from_row: int, row: int) -> None:
-    vehicle.row, vehicle.row_s, vehicle.row_x_m, vehicle.row_y_m = (
-        row,
-        rows[row, TIME],
-        rows[row, X],
-        rows[row, Y],
-    )
+    vehicle.row = row
+    vehicle.row_s = rows[row, TIME]
+    vehicle.row_x_m = rows[row, X]
+    vehicle.row_y_m = rows[row, Y]
     stretch_s = vehicle.row_s - rows[from_row, TIME] if row > from_row else 1.0
     vehicle.x_mps = (vehicle.row_x_m - rows[from_row, X]) / stretch_s
     vehicle.y_mps = (vehicle.row_y_m - rows[from_row, Y]) / stretch_s

@@ -47,7 +47,7 @@ def parse_policies(given: Any) -> list[Policy]:
     if given is None:
         given = DEFAULT_POLICIES
     if isinstance(given, str):
-        given = [text for text in given.split(",") if text.strip()]
+        given = list(dict.fromkeys(text.strip() for text in given.split(",") if text.strip()))
     if isinstance(given, Mapping):
         policies = [dataclasses.replace(parse_policy(one), label=str(label)) for label, one in given.items()]
     else:

@@ -9,7 +9,6 @@ import offramp.compiled  # noqa: F401  (puts this file in the compile cache's ke
 Record = Any  # one element of an array with a dtype from this file
 Records = Any
 
-ACTIONS = ("local", "rsu", "cloud")
 LOCAL, RSU, CLOUD = range(3)
 OUTCOMES = ("done", "deadline", "left_range", "no_coverage")
 # As NumPy integers, since Numba compiles a function again for each Python constant that is passed to it.
@@ -69,7 +68,7 @@ FILE_TASK = _record(floats="time_s size_bits cycles deadline_s", integers="id ve
 TASK = _record(
     # `left` is bits, cycles or seconds, by stage, and `rate` is that per second with the whole resource.
     floats="""left rate share due_s signal_w energy_j expected_download_s size_bits cycles time_s deadline_s
-    x_m y_m proximity end_s delay_s cost""",
+    x_m y_m proximity released_s best_gain end_s delay_s cost""",
     integers="next stage vehicle site nearest_site action outcome id is_counted ticket",
     stage_s=("f8", 4),
 )

@@ -23,7 +23,7 @@ from offramp.vehicular.experience import TrainingEpisodes
 from offramp.vehicular.records import COLUMNS, EXTENDED_FEATURES
 from offramp.vehicular.rules import MARGINAL
 from offramp.vehicular.scene import Scene, Window
-from offramp.vehicular.state import State, blank_state
+from offramp.vehicular.state import State, fork
 
 MAX_HORIZON_SLOTS = 100  # tasks go on arriving in a rollout for one deadline, or this long
 CLOSE_CALL = 0.2  # of a lost task's cost; where `marginal`'s choice wins by more, it is taken as right
@@ -115,28 +115,6 @@ def on_top_of_marginal(correction: Model) -> Model:
     return dataclasses.replace(
         correction, network=network, settings=correction.settings.model_copy(update={"hidden": hidden})
     )
-
-
-@kernel
-def fork(state: State, rule: int, slots: int) -> State:
-    """A copy with the same future, which follows `rule` and has arrivals for at most `slots` more slots."""
-    twin = blank_state()
-    twin.model, twin.by_channel, twin.legs, twin.rows = state.model, state.by_channel, state.legs, state.rows
-    twin.file_tasks, twin.scratch, twin.zone_counts = state.file_tasks, state.scratch, state.zone_counts
-    twin.allocator, twin.rule, twin.is_extended = state.allocator, rule, True
-    twin.first_counted_s, twin.end_slot = state.first_counted_s, min(state.end_slot, state.slot + 1 + slots)
-    twin.streams, twin.slot, twin.now_s = state.streams.copy(), state.slot, state.now_s
-    twin.vehicles, twin.sites, twin.tasks = state.vehicles.copy(), state.sites.copy(), state.tasks.copy()
-    twin.present, twin.present_count = state.present.copy(), state.present_count
-    twin.next_leg, twin.next_file_task = state.next_leg, state.next_file_task
-    twin.next_id, twin.next_arrival = state.next_id, state.next_arrival
-    twin.first_spare, twin.first_local = state.first_spare, state.first_local
-    twin.offloaded_count, twin.next_site = state.offloaded_count, state.next_site
-    twin.arrivals, twin.arrival_count = state.arrivals.copy(), state.arrival_count
-    twin.decided_count, twin.batch_size = state.decided_count, state.batch_size
-    twin.was_empty, twin.log = state.was_empty, state.log
-    twin.observations, twin.totals = state.observations[:1].copy(), state.totals.copy()
-    return twin
 
 
 @kernel

@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from offramp.readers.limits import SITE_ROWS
+
 FORMAT_VERSION = 1
-MAX_SITES = 10_000
 MAX_VEHICLES = 1_000_000
 
 
@@ -79,7 +80,7 @@ class Traffic(Section):
     vehicles: Annotated[int, Field(ge=1, le=MAX_VEHICLES), _number] = 30
     speed_limit_mps: Positive = 33.3
     jam_vehicles: Positive = 80
-    zones: Annotated[int, Field(ge=1, le=MAX_SITES), _number] = 4
+    zones: Annotated[int, Field(ge=1, le=SITE_ROWS), _number] = 4
     zone_m: Positive = 500
     trace: Source = None
     fraction: Annotated[float, Field(gt=0, le=1), _number] = 1
@@ -95,7 +96,7 @@ class Vehicle(Section):
 
 
 class Rsu(Section):
-    count: Annotated[int, Field(ge=1, le=MAX_SITES), _number] | None = None
+    count: Annotated[int, Field(ge=1, le=SITE_ROWS), _number] | None = None
     spacing_m: Positive = 500
     sites: Source = None
     range_m: Positive = 250
@@ -112,7 +113,7 @@ class Radio(Section):
     ] = "36.885"
     shadowing_db: Annotated[float, Field(ge=0, le=50), _number] | None = None
     noise_dbm: Dbm = -100
-    channels: Annotated[int, Field(ge=1, le=MAX_SITES), _number] = 3
+    channels: Annotated[int, Field(ge=1, le=SITE_ROWS), _number] = 3
     carrier_ghz: Positive = 5.9
 
 

@@ -28,9 +28,14 @@ class SideBySide:
     def start(self, place: int, scene: Scene, seed: int, window: Window | None = None) -> int:
         """Begin an episode in a place; fill the places in order at first. Returns how many tasks wait."""
         episode = self._episodes[place] = Episode(
-            scene, seed, self._allocator, extended=self._extended, keeps_log=True,
-            observations=self.observations[place], window=window,
-        )  # fmt: skip
+            scene,
+            seed,
+            self._allocator,
+            extended=self._extended,
+            keeps_log=True,
+            observations=self.observations[place],
+            window=window,
+        )
         _put(self._states, place, episode.state)
         self.waiting[place] = waiting = episode.advance()
         return waiting

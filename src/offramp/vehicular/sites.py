@@ -5,10 +5,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from offramp.errors import InputError
+from offramp.readers.limits import SITE_ROWS
 from offramp.readers.trace import Trace
 from offramp.vehicular.radio import choose_channels
 from offramp.vehicular.records import SITE, Records
-from offramp.vehicular.scenario import MAX_SITES, Scenario
+from offramp.vehicular.scenario import Scenario
 
 VEHICLES_PER_RSU = 10
 POSITIONS_PER_FIT = 30_000
@@ -22,18 +23,6 @@ def site_table(points_m: NDArray[np.float64], prefix: str = "rsu") -> pl.DataFra
 
 def along_highway(count: int, spacing_m: float) -> NDArray[np.float64]:
     return np.column_stack([(np.arange(count) + 0.5) * spacing_m, np.zeros(count)])
-
-
-def leg_times_s(trace: Trace) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    return trace.time_s[trace.leg_start[:-1]], trace.time_s[trace.leg_start[1:] - 1]
-
-
-def busy_and_vehicle_s(trace: Trace, from_s: float = 0.0, to_s: float = np.inf) -> tuple[float, float]:
-    """For how long anything is on the road, and the time spent there by all vehicles together."""
-    starts_s, ends_s = (np.clip(times_s, from_s, to_s) for times_s in leg_times_s(trace))
-    reached_s = np.maximum.accumulate(ends_s)
-    idle_s = np.maximum(0, starts_s[1:] - reached_s[:-1]).sum()
-    return float(reached_s[-1] - starts_s[0] - idle_s), float((ends_s - starts_s).sum())
 
 
 def sample_positions(
@@ -57,9 +46,9 @@ def sample_positions(
 def default_sites(trace: Trace, count: int | None) -> pl.DataFrame:
     """The k-means centres of the traffic. Placing them for coverage instead overloads a few."""
     positions_m = sample_positions(trace, POSITIONS_PER_FIT)[:, 1:]
-    busy_s, vehicle_s = busy_and_vehicle_s(trace)
+    busy_s, vehicle_s = trace.busy_and_vehicle_s()
     centres_m = k_means(
-        positions_m, count or int(np.clip(round(vehicle_s / busy_s / VEHICLES_PER_RSU), 1, MAX_SITES))
+        positions_m, count or int(np.clip(round(vehicle_s / busy_s / VEHICLES_PER_RSU), 1, SITE_ROWS))
     )
     if count and len(centres_m) < count:
         raise InputError(f"rsu.count = {count}: the trace has only {len(centres_m)} distinct positions")

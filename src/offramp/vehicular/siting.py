@@ -83,11 +83,9 @@ def estimated_loss(ground: Ground, is_chosen: Any, patience: float, airtime: flo
     serving: Records = np.full(points, NONE, np.int32)
     nearest_m2 = np.full(points, np.inf, np.float32)
     for place, site in enumerate(chosen):
-        x_m[place], y_m[place], channels[place] = (
-            ground.sites[site].x_m,
-            ground.sites[site].y_m,
-            ground.channels[site],
-        )
+        x_m[place] = ground.sites[site].x_m
+        y_m[place] = ground.sites[site].y_m
+        channels[place] = ground.channels[site]
         reach_m2 = ground.reach_m2[site]
         for point in range(points):
             serving[point] = place if reach_m2[point] < nearest_m2[point] else serving[point]

@@ -38,6 +38,7 @@ def _array(dtype: Any, dimensions: int = 1, *, readonly: bool = False) -> types.
     return types.Array(numba.from_dtype(np.dtype(dtype)), dimensions, "C", readonly=readonly)
 
 
+# A new field also needs a line in `fork`.
 STATE = StateType(
     [
         # Given by the scene, and shared between episodes.
@@ -93,6 +94,28 @@ STATE = StateType(
 def blank_state() -> State:
     """All zeros."""
     return structref.new(STATE)  # type: ignore[call-arg]
+
+
+@kernel
+def fork(state: State, rule: int, slots: int) -> State:
+    """A copy with the same future, which follows `rule` and has arrivals for at most `slots` more slots."""
+    twin = blank_state()
+    twin.model, twin.by_channel, twin.legs, twin.rows = state.model, state.by_channel, state.legs, state.rows
+    twin.file_tasks, twin.scratch, twin.zone_counts = state.file_tasks, state.scratch, state.zone_counts
+    twin.allocator, twin.rule, twin.is_extended = state.allocator, rule, True
+    twin.first_counted_s, twin.end_slot = state.first_counted_s, min(state.end_slot, state.slot + 1 + slots)
+    twin.streams, twin.slot, twin.now_s = state.streams.copy(), state.slot, state.now_s
+    twin.vehicles, twin.sites, twin.tasks = state.vehicles.copy(), state.sites.copy(), state.tasks.copy()
+    twin.present, twin.present_count = state.present.copy(), state.present_count
+    twin.next_leg, twin.next_file_task = state.next_leg, state.next_file_task
+    twin.next_id, twin.next_arrival = state.next_id, state.next_arrival
+    twin.first_spare, twin.first_local = state.first_spare, state.first_local
+    twin.offloaded_count, twin.next_site = state.offloaded_count, state.next_site
+    twin.arrivals, twin.arrival_count = state.arrivals.copy(), state.arrival_count
+    twin.decided_count, twin.batch_size = state.decided_count, state.batch_size
+    twin.was_empty, twin.log = state.was_empty, state.log
+    twin.observations, twin.totals = state.observations[:1].copy(), state.totals.copy()
+    return twin
 
 
 @kernel

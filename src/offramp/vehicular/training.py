@@ -74,9 +74,17 @@ def train_policy(
         return model if features == FEATURES else on_top_of_marginal(model)
 
     model = train(
-        experience, settings, features=features, offset=offset, scale=scale, action_count=action_count,
-        seed=seed, evaluate=lambda model: evaluate(finished(model)), on_progress=on_progress, notes=notes,
-    )  # fmt: skip
+        experience,
+        settings,
+        features=features,
+        offset=offset,
+        scale=scale,
+        action_count=action_count,
+        seed=seed,
+        evaluate=lambda model: evaluate(finished(model)),
+        on_progress=on_progress,
+        notes=notes,
+    )
     return finished(model)
 
 

@@ -16,13 +16,11 @@ def watts(dbm: float) -> float:
 
 
 def model_record(scenario: Scenario, vehicle_count: int) -> Records:
-    traffic, rsu, radio, tasks, cost = (
-        scenario.traffic,
-        scenario.rsu,
-        scenario.radio,
-        scenario.tasks,
-        scenario.cost,
-    )
+    traffic = scenario.traffic
+    rsu = scenario.rsu
+    radio = scenario.radio
+    tasks = scenario.tasks
+    cost = scenario.cost
     loss = PATH_LOSSES[radio.path_loss]
     loss_at_1_m_db = loss.at_1_m + loss.per_carrier_decade * math.log10(radio.carrier_ghz)
     energy_price = cost.energy * scenario.vehicle.kappa

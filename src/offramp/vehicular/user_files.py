@@ -44,10 +44,8 @@ def _search_only(folder: Path) -> None:
         earlier = _added_folders.pop()
         sys.path[:] = [entry for entry in sys.path if entry is not earlier]
         for name, module in list(sys.modules.items()):
-            top, file = (
-                Path(earlier, name.partition(".")[0]),
-                Path(getattr(module, "__dict__", {}).get("__file__") or ""),
-            )
+            top = Path(earlier, name.partition(".")[0])
+            file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
             if name not in _known_before and (file == top.with_suffix(".py") or file.is_relative_to(top)):
                 del sys.modules[name]
                 module.__name__ = f"{name} in {earlier}"  # or a worker would be sent its namesake

@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium import spaces
 
 from offramp.errors import InputError
+from offramp.vehicular.building import build_scene
 from offramp.vehicular.draws import TRAINING_SEEDS
 from offramp.vehicular.experience import MAX_EMPTY_EPISODES
 from offramp.vehicular.loading import load_scenario
 from offramp.vehicular.policies import parse_allocator
 from offramp.vehicular.records import COLUMNS, EXTENDED_FEATURES, FEATURES
-from offramp.vehicular.scene import build_scene
 
 TASK, VEHICLE = COLUMNS.index("task"), COLUMNS.index("vehicle")
 _UNBOUNDED = 1e30  # Gymnasium warns of infinite bounds

@@ -36,10 +36,8 @@ class VehicularVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> None:
         self.decisions = given = Decisions(scenario, set, observation, allocator)
         self.num_envs, self.features = num_envs, given.features
-        self.single_observation_space, self.single_action_space = (
-            given.observation_space(),
-            given.action_space(),
-        )
+        self.single_observation_space = given.observation_space()
+        self.single_action_space = given.action_space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._episodes = SideBySide(num_envs, 1, given.allocator, extended=given.extended)
