@@ -79,7 +79,12 @@ def test_or_librarys_optima_are_proved(shared_data, name, maximise):
             {"ram_gb": [1, 9]},
             "placement and the memory need of a together",
         ),
-        ({"servers": ["dear", "dear", None]}, {"max_devices": [9, 1]}, "can use only dear need 2.0 places"),
+        (
+            {"servers": ["dear", "dear", None]},
+            {"max_devices": [9, 1]},
+            "can use only dear need 2 places, and there is 1 place;",
+        ),
+        ({}, {"max_devices": 0}, "no server has a place for a"),
     ],
 )
 def test_infeasibility_is_explained(devices, servers, words):
@@ -129,6 +134,45 @@ def test_a_move_that_saves_nothing_is_not_made():
     previous = pl.DataFrame({"device": ["a", "b", "=c"], "server": ["dear", "gone", "cheap"]})
     result = offramp.assign(*plant({}, {"price_per_s": 0.01}), previous=previous)
     assert result.moves.rows() == [("b", "gone", "cheap")]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells", "hosts"),
+    [
+        (["1", "2"], ["NA", "2.0", "1.0|2.0"], ["1", "2", "1"]),
+        (["1", "2"], [None, 2.0, 1.0], ["1", "2", "1"]),
+        (["1", "NA"], ["NA", None, "1.0"], ["NA", "1", "1"]),
+        (["2", "2.0"], ["2.0", "2", "NA"], ["2.0", "2", "2"]),
+    ],
+)
+def test_server_names_are_read_as_r_and_pandas_save_them(tmp_path, names, cells, hosts):
+    listed = offramp.assign(*saved(tmp_path, plant({"servers": cells}, {"server": names})))
+    assert list(listed.assignment.values()) == hosts
+    previous = pl.DataFrame({"device": ["a", "b"], "server": cells[:2]})
+    again = offramp.assign(*plant({}, {"server": names}), previous=previous, move_cost=9)
+    assert (list(again.assignment.values())[:2], again.move_charges) == (hosts[:2], 0)
+
+
+@pytest.mark.parametrize(("cell", "name"), [("NA|1", "NA"), ("3.0", "3.0"), ("2.5", "2.5")])
+def test_other_unknown_names_are_still_refused(cell, name):
+    with pytest.raises(InputError, match=f"no server '{name}'"):
+        offramp.assign(*plant({"servers": cell}, {"server": ["1", "2"]}))
+
+
+def test_a_partial_answer_needs_no_search_and_keeps_the_previous_plan(monkeypatch):
+    monkeypatch.setitem(SOLVERS, "auto", f"{__name__}:gives_up")
+    tables = plant({"ram_gb": [1, 3, 2]}, {"ram_gb": [3, 2]})
+    assert offramp.assign(*tables, allow_unassigned=True).assignment == {"a": "cheap", "=c": "cheap"}
+    previous = pl.DataFrame({"device": ["a", "b", "=c"], "server": [None, "cheap", "dear"]})
+    again = offramp.assign(*tables, allow_unassigned=True, previous=previous)
+    assert again.assignment == {"b": "cheap", "=c": "dear"}
+
+
+def test_a_cost_that_meets_its_bound_has_no_gap_though_more_might_fit():
+    tables = plant({"ram_gb": 2}, {"ram_gb": 3, "price_per_s": 0.01})
+    result = offramp.assign(*tables, solver="greedy", allow_unassigned=True)
+    assert (result.status, result.gap) == ("feasible", 0)
+    assert "0.22, which is the best possible for that many. At most 3 can fit." in result.answer
 
 
 def test_the_checker_stops_an_answer_to_a_wrongly_built_problem(monkeypatch):

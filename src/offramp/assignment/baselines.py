@@ -17,7 +17,7 @@ def greedy(problem: Problem, settings: Settings) -> Outcome:
     others = problem.cost.copy()
     others[problem.cheapest_choice(problem.cost)] = math.inf
     regret = problem.least_per_device(others) - problem.least_per_device(problem.cost)
-    choice = _first_fit(problem, np.argsort(-regret, kind="stable"), problem.cost, incumbent.deadline)
+    choice = first_fit(problem, np.argsort(-regret, kind="stable"), problem.cost, incumbent.deadline)
     if choice is not None:
         incumbent.offer(choice)
     return incumbent.outcome()
@@ -31,7 +31,7 @@ def random_search(problem: Problem, settings: Settings) -> Outcome:
             choice = problem.first_pair[:-1] + random.integers(np.diff(problem.first_pair))
             if problem.overdrawn(choice).any():
                 order = random.permutation(problem.device_count)
-                choice = _first_fit(problem, order, random.random(len(problem.cost)), incumbent.deadline)
+                choice = first_fit(problem, order, random.random(len(problem.cost)), incumbent.deadline)
             if choice is not None:
                 incumbent.offer(choice)
             late = incumbent.should_stop()
@@ -44,9 +44,10 @@ def random_search(problem: Problem, settings: Settings) -> Outcome:
     return replace(incumbent.outcome(), history=history, history_unit="iteration")
 
 
-def _first_fit(
+def first_fit(
     problem: Problem, order: np.ndarray, preference: np.ndarray, deadline: float
 ) -> np.ndarray | None:
+    """In `order`, each device takes its pair of least `preference` that still has room."""
     choice, room = problem.cheapest_choice(preference), problem.capacity * (1 + ROUNDING)
     for device in order if problem.resource_count else ():
         pairs = slice(*problem.first_pair[device : device + 2])

@@ -18,6 +18,7 @@ _WORDS = {
     "CPU load": ("CPU load", "lower its rate_hz, raise a max_load or add a faster server"),
     "device count": ("need of a place", "raise a max_devices"),
 }
+_ALONE = {("position",): "covers", ("need of a place",): "has a place for"}
 
 
 class Shortage(NamedTuple):
@@ -46,8 +47,10 @@ def find_shortage(problem: Problem, prices: np.ndarray | None = None) -> Shortag
 
 def describe_shortage(shortage: Shortage, name: str, unit: str, servers: Sequence[str]) -> str:
     missing = shortage.need - shortage.capacity
+    # At least two digits of what is missing, but places come whole.
+    decimals = 0 if unit == "places" else max(1, 1 - int(np.floor(np.log10(missing))))
     need, capacity, missing_text = (
-        f"{amount:,.{max(0, 1 - int(np.floor(np.log10(missing))), int(amount % 1 > 0))}f} {unit}"
+        f"{amount:,.{decimals}f} {'place' if (amount, unit) == (1, 'places') else unit}"
         for amount in (shortage.need, shortage.capacity, missing)
     )
     if len(shortage.servers) == len(servers):
@@ -72,7 +75,7 @@ def why_stranded(factory: Factory, devices: np.ndarray) -> list[str]:
     reasons = []
     for name, bits in zip(factory.devices["device"].gather(devices), sets[met.argmin(axis=1)], strict=True):
         asks, helps = zip(*(_WORDS[rule] for bit, rule in enumerate(rules) if bits >> bit & 1), strict=True)
-        unmet = "covers" if asks == ("position",) else f"meets the {' and the '.join(asks)} of"
+        unmet = _ALONE.get(asks, f"meets the {' and the '.join(asks)} of")
         reasons.append(f"no server {unmet} {name}{' together' * (len(asks) > 1)}: {'; or '.join(helps)}")
     return reasons
 

@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from offramp.assignment.baselines import first_fit
 from offramp.assignment.bounds import relax
 from offramp.assignment.incumbent import Incumbent, meets
 from offramp.assignment.problem import UNASSIGNED, Problem
@@ -24,6 +25,7 @@ class Solution:
     outcome: Outcome
     seconds: float = 0.0
     most_placeable: int | None = None  # proved; only where devices may stay unassigned
+    fell_back: bool = False  # on a quick fill, since the solver had no answer of its own
 
 
 def solve(problem: Problem, solver: Solver, settings: Settings) -> Solution:
@@ -103,24 +105,47 @@ def _most_then_cheapest(
     problem: Problem, solver: Solver, settings: Settings, idle_cost: np.ndarray
 ) -> Solution:
     """Two problems in turn, since a huge price on leaving a device out would drown the real costs."""
+    started = time.perf_counter()
     free = replace(problem, cost=np.zeros_like(problem.cost))
     counting = _with_waiting_room(free, np.ones(problem.device_count), math.inf)
-    most = solve(counting, solver, replace(settings, time_limit_s=settings.time_limit_s / 2))
-    if most.outcome.assignment is None:
-        return replace(most, outcome=replace(most.outcome, bound=-math.inf))
-    waiting = int((most.outcome.assignment == problem.server_count).sum())
+    start = _filled(counting, settings.start)
+    waiting = int((start == problem.server_count).sum())
+    filling_s = time.perf_counter() - started
+    # The fill is only something to fall back on, since a search that starts from it places fewer.
+    half = replace(settings, time_limit_s=max(settings.time_limit_s / 2 - filling_s, 0))
+    most = solve(counting, solver, half) if waiting else Solution("optimal", Outcome(start, bound=0))
+    most = replace(most, seconds=filling_s + most.seconds)
+    found = most.outcome.assignment
+    if found is not None and (fewer := int((found == problem.server_count).sum())) < waiting:
+        start, waiting = found, fewer
     costed = _with_waiting_room(problem, idle_cost, waiting) if waiting else problem
     left_s = 0 if most.outcome.interrupted else max(settings.time_limit_s - most.seconds, 0)
-    cheapest = solve(costed, solver, replace(settings, time_limit_s=left_s, start=most.outcome.assignment))
+    cheapest = solve(costed, solver, replace(settings, time_limit_s=left_s, start=start))
     delay = most.seconds * (cheapest.outcome.history_unit == "seconds")
     history = [(step + delay, cost) for step, cost in cheapest.outcome.history]
     interrupted = most.outcome.interrupted or cheapest.outcome.interrupted
     return Solution(
-        cheapest.status if most.status == "optimal" else "feasible",
+        cheapest.status if waiting <= most.outcome.bound else "feasible",
         replace(cheapest.outcome, history=history, interrupted=interrupted),
         most.seconds + cheapest.seconds,
         problem.device_count - int(max(most.outcome.bound, 0)),
+        fell_back=found is None,
     )
+
+
+def _filled(counting: Problem, previous: np.ndarray | None) -> np.ndarray:
+    """A valid answer: devices stay put while there is room, then the smallest go first, and the rest wait."""
+    waiting_room = counting.server_count - 1
+    size = (counting.need / counting.typical_need).sum(axis=1)
+    preference = np.where(counting.server == waiting_room, size.max() + 1, size)
+    if previous is not None:
+        preference[counting.server == previous[counting.device]] = -1
+    order = np.argsort(counting.least_per_device(preference), kind="stable")
+    choice = first_fit(counting, order, preference, math.inf)
+    assert choice is not None  # all fit in the waiting room
+    hosts = counting.server[choice]
+    # A running total can round in a load's favour.
+    return np.where(counting.overdrawn(choice).any(axis=1)[hosts], waiting_room, hosts)
 
 
 def _with_waiting_room(problem: Problem, cost: np.ndarray, places: float) -> Problem:

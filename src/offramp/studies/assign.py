@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from offramp.assignment.factory import Factory, Memory
+from offramp.assignment.factory import Memory
 from offramp.assignment.solver import Settings, solver_named
 from offramp.assignment.solving import Solution, solve, solve_partly
 from offramp.errors import InputError
@@ -63,7 +63,7 @@ def assign(
             else (read_devices(given["devices"]), read_servers(servers))
         )
         model = {name: given[name] for name in FACTORY_ONLY if name in given}
-        case = Case.of_factory(Factory(*tables, **model))
+        case = Case.of_tables(*tables, **model)
     before = None if previous is None else Previous.read(previous, case, move_cost or 0)
 
     if time_limit is None:
@@ -83,7 +83,8 @@ def assign(
         # A re-plan is wanted soon. It takes the usual time only if there is no answer by then.
         quick_s = min(max(REPLAN_S_PER_DEVICE * len(case.devices), MIN_REPLAN_S), time_limit)
         solution = attempt(replace(settings, time_limit_s=quick_s))
-        if solution.status == "unknown" and not solution.outcome.interrupted and quick_s < time_limit:
+        unanswered = solution.status == "unknown" or solution.fell_back
+        if unanswered and not solution.outcome.interrupted and quick_s < time_limit:
             longer = attempt(replace(settings, time_limit_s=time_limit - quick_s))
             solution = replace(longer, seconds=solution.seconds + longer.seconds)
     else:

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from offramp.assignment.checker import Audit, check, check_matrices
 from offramp.assignment.factory import Factory
@@ -31,8 +33,16 @@ class Case:
     sign: int = 1  # −1 where the user maximises
 
     @classmethod
-    def of_factory(cls, factory: Factory) -> "Case":
-        names = factory.devices["device"].to_list(), factory.servers["server"].to_list()
+    def of_tables(cls, devices: pl.DataFrame, servers: pl.DataFrame, **model: Any) -> "Case":
+        names = devices["device"].to_list(), servers["server"].to_list()
+        if "servers" in devices.columns:
+            listed = pl.col("servers").list.eval(_server_meant(pl.element(), names[1]))
+            empty = (listed.list.len() == 1) & listed.list.first().is_null()
+            # An NA among other names stays, to be refused as an unknown name.
+            devices = devices.with_columns(
+                pl.when(~empty).then(listed.list.eval(pl.element().fill_null("NA")))
+            )
+        factory = Factory(devices, servers, **model)
         units = {resource.name: resource.unit for resource in factory.resources}
         return cls(*names, build_problem(factory), partial(check, factory), units, factory)
 
@@ -78,7 +88,8 @@ class Previous:
 
     @classmethod
     def read(cls, source: Source, case: Case, move_cost: float) -> "Previous":
-        server_of = dict(read_assignment(source).select("device", "server").iter_rows())
+        rows = read_assignment(source).select("device", _server_meant(pl.col("server"), case.servers))
+        server_of = dict(rows.iter_rows())
         if server_of.keys().isdisjoint(case.devices):
             raise InputError(f"{name_of(source)}: none of its devices is among those to assign")
         names = [server_of.get(device) for device in case.devices]
@@ -96,3 +107,9 @@ class Previous:
     def charged(self, problem: Problem) -> Problem:
         moves = self.was_placed[problem.device] & (problem.server != self.assignment[problem.device])
         return replace(problem, cost=problem.cost + self.move_cost * moves)
+
+
+def _server_meant(name: pl.Expr, servers: list[str]) -> pl.Expr:
+    """In a column with empty cells, R saves those as NA and pandas saves 2 as 2.0. An exact name wins."""
+    meant = {"NA": None} | {f"{server}.0": server for server in servers if server.isdecimal()}
+    return name.replace(meant | {server: server for server in servers})

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from offramp.assignment.incumbent import meets
 from offramp.assignment.problem import UNASSIGNED
 from offramp.assignment.reasons import some_of, why_crowded_out
 from offramp.assignment.solving import Solution
@@ -40,7 +41,7 @@ class AssignResult(Result):
         if self.audit.violations:
             raise RuntimeError(f"the checker refused the solver's answer: {some_of(self.audit.violations)}")
         self.cost = self.audit.cost + case.sign * self.move_charges
-        if self.status == "optimal" or case.sign * (bound - self.cost) >= 0:
+        if self.status == "optimal" or meets(solution.outcome.bound, case.sign * self.cost):
             self.bound, self.gap = self.cost, 0.0
         elif self.cost:
             self.gap = abs((self.cost - bound) / self.cost)
@@ -130,9 +131,11 @@ class AssignResult(Result):
         kind = "cost" if self.case.sign > 0 else "value"
         if self.status == "optimal":
             quality = ", which is proved optimal"
+        elif self.gap is None:
+            quality = ""
         else:
-            quality = "" if self.gap is None else f", within {self.gap * 100:.2g} % of the best possible"
-            quality += " for that many" * (bool(quality) and placed < total)
+            quality = f", within {self.gap * 100:.3g} % of" if self.gap else ", which is"
+            quality += " the best possible" + " for that many" * (placed < total)
         sentences = [f"Placed {count} devices at a {kind} of {self.cost:.10g}{quality}."]
         if placed < total:
             most = self.solution.most_placeable
