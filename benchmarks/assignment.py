@@ -84,10 +84,8 @@ def cases(data: Path) -> dict[str, Callable[[], Iterator[Row | Skipped]]]:
     else:
         found["gap"] = lambda: iter([Skipped("assign: GAP instances", f"no {known}")])
     for devices, servers, fill in FACTORIES:
-        label, plant = (
-            f"{devices:,} × {servers}, {fill:.0%} full",
-            partial(full_plant, devices, servers, fill, SEED),
-        )
+        label = f"{devices:,} × {servers}, {fill:.0%} full"
+        plant = partial(full_plant, devices, servers, fill, SEED)
         found[f"plant-{devices}x{servers}"] = partial(against_highs, label, plant)
     if (data / "eua").is_dir():
         city = partial(melbourne, data / "eua", 0.8, 300, SEED)

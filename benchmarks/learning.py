@@ -107,10 +107,8 @@ def rows(data: Path) -> Iterator[Row]:
             f"Train {name}", "Python", size, ours, "µs", f"{peer}, {PEER_UPDATES:,} updates", 1e6 * peer_s
         )
         for count in (1, 60) if name == "SQ-DDTO" else ():
-            ours, peers = (
-                microseconds(model.act, ROWS[:count]),
-                microseconds(agent.predict, ROWS[:count], deterministic=True),
-            )
+            ours = microseconds(model.act, ROWS[:count])
+            peers = microseconds(agent.predict, ROWS[:count], deterministic=True)
             yield Row("Act", "Python", f"batch {count}", ours, "µs", peer, peers)
 
 

@@ -103,14 +103,18 @@ def test_users_files_outlive_overwriting(tmp_path, capsys):
     }
 
     for value in (2, 3):
-        Example({"sites.csv": value, "read.csv": value}, (tmp_path / "read.csv",)).save(
-            tmp_path, overwrite=True
-        )
+        Example({"sites.csv": value}, (tmp_path / "read.csv",)).save(tmp_path, overwrite=True)
 
     assert kept.items() <= contents(tmp_path).items()
     assert (tmp_path / "sites-2.csv").read_text() == "value\n3\n"
     assert not (tmp_path / "sites-3.csv").exists()
     assert "sites-2.csv" in capsys.readouterr().err
+
+
+def test_overwriting_renews_a_result_that_the_run_started_from(tmp_path):
+    Example({"assignment.csv": 1}).save(tmp_path)
+    Example({"assignment.csv": 2}, (tmp_path / "assignment.csv",)).save(tmp_path, overwrite=True)
+    assert (tmp_path / "assignment.csv").read_text() == "value\n2\n"
 
 
 @pytest.mark.parametrize("name", ["run.json", "summary.csv", "report.html", "figures"])

@@ -45,10 +45,8 @@ def _search(incumbent: Incumbent, settings: Settings) -> Outcome:
 
     def work(thread: int) -> None:
         random = np.random.default_rng([settings.seed, thread])
-        builder, search = (
-            Builder(incumbent, relaxation, settings.start, random),
-            Search(incumbent, relaxation, random),
-        )
+        builder = Builder(incumbent, relaxation, settings.start, random)
+        search = Search(incumbent, relaxation, random)
         prover = Prover(incumbent, relaxation, settings) if thread == 0 else None
         for step in itertools.islice(itertools.count(), settings.iterations):
             if incumbent.should_stop():

@@ -165,11 +165,9 @@ def _send_messages(
             without += before[x] * ahead[x]
             within += before[x] * ahead_shifted[x]
             next_ahead[x] = out * ahead[x] + taken * ahead_shifted[x]
-        before_end, ahead_end, next_end = (
-            before[width - size :],
-            ahead[width - size :],
-            next_ahead[width - size :],
-        )
+        before_end = before[width - size :]
+        ahead_end = ahead[width - size :]
+        next_end = next_ahead[width - size :]
         for x in range(size):
             without += before_end[x] * ahead_end[x]
             next_end[x] = out * ahead_end[x]

@@ -42,7 +42,10 @@ def fill_folder(
             draft = Path(scratch, "new")
             draft.mkdir()
             write(draft)
+            # An earlier result that this run read stays, unless this run's succeeds it: a script that
+            # re-plans into one folder must find the new plan under the usual name.
             read = {path.resolve() for path in inputs}
+            read -= {(folder / file.relative_to(draft)).resolve() for file in _files(draft)}
             # Looked at again, since another run may have finished meanwhile.
             old = [path for path in _replaceable(folder, overwrite) if path.resolve() not in read]
             places = {file: _place(folder / file.relative_to(draft), old) for file in _files(draft)}

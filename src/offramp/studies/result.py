@@ -25,7 +25,7 @@ class Rerun:
 
     arguments: Sequence[str]  # the command's words after `offramp`, unquoted
     settings: Mapping[str, Any]  # plain values, lists and mappings
-    inputs: Sequence[Path] = ()  # the files that were read; saving never removes them
+    inputs: Sequence[Path] = ()  # the files that were read, which saving does not clear away
 
 
 class Result(ABC):

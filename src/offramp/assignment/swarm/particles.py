@@ -6,6 +6,7 @@ import numpy as np
 
 from offramp.assignment.swarm.landscape import Landscape, evaluate, fast_kernel
 from offramp.compiled import kernel
+from offramp.splitmix import STEP, mixed
 
 SPEED_LIMIT = np.float32(0.2)  # Zhan's 20 % of the range
 TOP = np.nextafter(np.float32(1), np.float32(0))  # the highest position
@@ -38,10 +39,8 @@ def new_swarm(land: Landscape, particles: int, iterations: int, seed: int) -> Sw
     """A swarm after its first iteration, the random start."""
     positions, velocities, best_positions = np.empty((3, particles, len(land.options)), np.float32)
     tally = np.zeros(1, TALLY)
-    tally["random"], tally["iterations"] = (
-        np.random.SeedSequence(seed).generate_state(1, np.uint64),
-        iterations,
-    )
+    tally["random"] = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    tally["iterations"] = iterations
     swarm = Swarm(
         positions, velocities, best_positions, np.empty(particles), np.full(particles, np.inf), tally
     )
@@ -65,12 +64,10 @@ def _scatter(swarm: Swarm, land: Landscape) -> None:
 @fast_kernel
 def step(swarm: Swarm, land: Landscape, w: float, c1: float, c2: float, wrap: bool) -> None:
     """Positions either wrap around, as in the paper's baseline, or are clipped, under a speed limit."""
-    positions, velocities, bests, tally = (
-        swarm.positions,
-        swarm.velocities,
-        swarm.best_positions,
-        swarm.tally[0],
-    )
+    positions = swarm.positions
+    velocities = swarm.velocities
+    bests = swarm.best_positions
+    tally = swarm.tally[0]
     inertia, own_pull, leader_pull = np.float32(w), np.float32(c1), np.float32(c2)
     leader = bests[tally.leader]
     for particle in range(len(positions)):
@@ -103,12 +100,10 @@ def step(swarm: Swarm, land: Landscape, w: float, c1: float, c2: float, wrap: bo
 
 @kernel
 def _remember(swarm: Swarm, land: Landscape) -> None:
-    positions, bests, fitness, best_fitness = (
-        swarm.positions,
-        swarm.best_positions,
-        swarm.fitness,
-        swarm.best_fitness,
-    )
+    positions = swarm.positions
+    bests = swarm.best_positions
+    fitness = swarm.fitness
+    best_fitness = swarm.best_fitness
     tally = swarm.tally[0]
     evaluate(land, positions, fitness)
     tally.iteration += 1
@@ -131,12 +126,8 @@ def uniform(swarm: Swarm) -> float:
 
 @kernel
 def _next_key(tally: np.ndarray) -> np.uint32:
-    """SplitMix64 (Steele, Lea and Flood, 2014)."""
-    tally[0].random += np.uint64(0x9E3779B97F4A7C15)
-    bits = tally[0].random
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.uint32(bits >> np.uint64(32))
+    tally[0].random += STEP
+    return np.uint32(mixed(tally[0].random) >> np.uint64(32))
 
 
 @kernel
@@ -146,10 +137,8 @@ def _two_uniforms(key: np.uint32, index: int) -> tuple[np.float32, np.float32]:
     bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(16))) * np.uint32(0x85EBCA6B))
     bits = np.uint32(np.uint32(bits ^ (bits >> np.uint32(13))) * np.uint32(0xC2B2AE35))
     bits = np.uint32(bits ^ (bits >> np.uint32(16)))
-    unit = np.float32(2**-16)
-    return np.float32(np.int32(bits >> np.uint32(16))) * unit, np.float32(
-        np.int32(bits & np.uint32(0xFFFF))
-    ) * unit
+    high, low, unit = np.int32(bits >> np.uint32(16)), np.int32(bits & np.uint32(0xFFFF)), np.float32(2**-16)
+    return np.float32(high) * unit, np.float32(low) * unit
 
 
 @kernel
