@@ -2,14 +2,15 @@
 
 import math
 
-from offramp.compiled import kernel
+from offramp.compiled import kernel, kernel_with
 from offramp.vehicular.allocators import choose_shares
 from offramp.vehicular.radio import covers, distance_m2, downlink_bps, link_gain, path_gain, rate_bps
-from offramp.vehicular.records import DOWNLOAD, LEFT_RANGE, NONE, SRPT, UPLOAD
+from offramp.vehicular.records import DOWNLOAD, LEFT_RANGE, NONE, SRPT, UPLOAD, Record, Records
 from offramp.vehicular.roadside import USE_MEMORY_S, end_offloaded
 from offramp.vehicular.state import State
 
 INTERFERENCE_MEMORY_S = 0.2
+_X, _Y, _POWER, _SITE = range(4)  # rows of the scratch array
 
 
 @kernel
@@ -45,27 +46,12 @@ def update_links(state: State, slots_passed: int) -> None:
 def fix_rates(state: State) -> None:
     """Work out the interference from a first choice of shares, and from it the slot's rates."""
     model, sites, tasks, vehicles = state.model[0], state.sites, state.tasks, state.vehicles
-    by_channel, scratch = state.by_channel, state.scratch
+    by_channel = state.by_channel
     for site_index in range(len(sites)):
         site = sites[site_index]
-        site.interference_w = 0.0
         site.is_sending = site.in_stage[DOWNLOAD] > 0
-    for site_index in range(len(sites)):
-        site = sites[site_index]
-        if site.in_stage[UPLOAD] == 0 or site.channel_stop - site.channel_start == 1:
-            continue
-        choose_shares(model, state.allocator, site, tasks, scratch, state.now_s)
-        index = site.first_task
-        while index != NONE:
-            task = tasks[index]
-            if task.stage == UPLOAD and task.share > 0:
-                vehicle = vehicles[task.vehicle]
-                radiated_w = task.share * vehicle.tx_power_w
-                for place in range(site.channel_start, site.channel_stop):
-                    if by_channel[place] != site_index:
-                        other = sites[by_channel[place]]
-                        other.interference_w += radiated_w * path_gain(model, distance_m2(other, vehicle))
-            index = task.next
+        if by_channel[site.channel_start] == site_index and site.channel_stop - site.channel_start > 1:
+            _interfere(state, by_channel[site.channel_start : site.channel_stop])
     for site_index in range(len(sites)):
         site = sites[site_index]
         index = site.first_task
@@ -76,3 +62,37 @@ def fix_rates(state: State) -> None:
             elif task.stage == DOWNLOAD:
                 task.rate = downlink_bps(model, sites, by_channel, site_index, vehicles[task.vehicle])
             index = task.next
+
+
+@kernel
+def _interfere(state: State, channel: Records) -> None:
+    """Set the uplink interference at each of one channel's sites."""
+    model, sites, tasks, vehicles = state.model[0], state.sites, state.tasks, state.vehicles
+    scratch = state.scratch
+    for site_index in channel:
+        if sites[site_index].in_stage[UPLOAD] > 0:
+            choose_shares(model, state.allocator, sites[site_index], tasks, scratch, state.now_s)
+    # The uploads side by side, so that the sum over them runs in vector instructions.
+    count = 0
+    for site_index in channel:
+        index = sites[site_index].first_task
+        while index != NONE:
+            task = tasks[index]
+            if task.stage == UPLOAD and task.share > 0:
+                vehicle = vehicles[task.vehicle]
+                scratch[_X, count], scratch[_Y, count] = vehicle.x_m, vehicle.y_m
+                scratch[_POWER, count], scratch[_SITE, count] = task.share * vehicle.tx_power_w, site_index
+                count += 1
+            index = task.next
+    for site_index in channel:
+        sites[site_index].interference_w = _heard_w(model, sites[site_index], site_index, scratch, count)
+
+
+@kernel_with(fastmath={"reassoc", "nsz"})
+def _heard_w(model: Record, site: Record, site_index: int, uploads: Records, count: int) -> float:
+    heard_w, own = 0.0, float(site_index)
+    for upload in range(count):
+        horizontal_m2 = (site.x_m - uploads[_X, upload]) ** 2 + (site.y_m - uploads[_Y, upload]) ** 2
+        power_w = uploads[_POWER, upload] * (uploads[_SITE, upload] != own)
+        heard_w += power_w * path_gain(model, horizontal_m2)
+    return heard_w

@@ -72,7 +72,7 @@ STATE = StateType(
         ("first_local", types.int64),
         ("offloaded_count", types.int64),
         ("sites", _array(SITE)),
-        ("scratch", _array(float, 2)),  # [WORK_ROWS, as many as `tasks`], for P2
+        ("scratch", _array(float, 2)),  # [WORK_ROWS, as many as `tasks`], for P2 and for interference
         # Where the slot stands.
         ("arrivals", _array(int)),  # those from `decided_count` to `arrival_count` wait for a decision
         ("arrival_count", types.int64),
