@@ -40,7 +40,7 @@ def by_least_covered(candidates_m, points_m):
         yield np.sort(chosen)
 
 
-def first_that_meets(choices, trace, candidates, policy, max_loss) -> int:
+def first_that_meets(choices, trace, candidates, policy, max_loss) -> int | None:
     def loss(choice, **run):
         keys = {"rsu.sites": candidates[choice], "duration_s": run.pop("duration_s", None)}
         return offramp.compare(trace, [policy], set=keys, **run).summary["loss_rate"][0]
@@ -48,7 +48,7 @@ def first_that_meets(choices, trace, candidates, policy, max_loss) -> int:
     for choice in choices:
         if loss(choice, seeds=1, duration_s=60) < 1.3 * max_loss and loss(choice, seeds=3) <= max_loss:
             return len(choice)
-    return len(candidates)
+    return None
 
 
 def rows(data: Path, cases=CASES) -> Iterator[Row | Skipped]:
