@@ -115,11 +115,13 @@ class SqDdtoReproduction(Result):
             self._against("11-energy", RATE, "energy_j", BASELINES),
             self._against("12", RANGE, "loss_rate", BASELINES),
         ]
-        bands = "Bands are 95 % intervals over training runs and seeds. All policies use the sqp allocator."
+        whiskers = (
+            "Whiskers are 95 % intervals over training runs and seeds. All policies use the sqp allocator."
+        )
         return [
             Section("Learning", "The training reward mostly shows exploration falling.", learning),
-            Section("Against the rules", bands, rules),
-            Section("Against the learned baselines", bands, learned),
+            Section("Against the rules", whiskers, rules),
+            Section("Against the learned baselines", whiskers, learned),
         ]
 
     def csv_files(self) -> Mapping[str, pl.DataFrame]:

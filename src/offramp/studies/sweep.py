@@ -171,7 +171,7 @@ class Sweep(Result):
             if len(panels) > MAX_PANELS
             else ""
         )
-        return Section(f"Against {key}", f"Bands are 95 % intervals.{cut}", figures)
+        return Section(f"Against {key}", f"Whiskers or bands are 95 % intervals.{cut}", figures)
 
     def _column(self, key: str) -> str:
         return "scenario.allocator" if key == "allocator" else key  # a policy may override it

@@ -20,6 +20,7 @@ PROXIMITY_WEIGHT = 0.1
 OUT_OF_RANGE_REWARD = -100.0
 LEDGER_ROWS = 2**18  # a transition still open after this many later decisions is dropped
 MAX_EMPTY_EPISODES = 10_000
+MAX_VEHICLES_SIDE_BY_SIDE = 500_000
 _VEHICLE = COLUMNS.index("vehicle")
 
 
@@ -70,10 +71,12 @@ class Experience:
 
     def __init__(self, scenes: Sequence[Scene], allocator: Allocator, random: np.random.Generator) -> None:
         self._source = TrainingEpisodes(scenes, random)
-        # Enough episodes that a step brings about a hundred decisions.
+        # Enough episodes that a step brings about a hundred decisions, unless the fleets are huge.
+        vehicles = max(len(scene.vehicle_names) for scene in scenes)
         count = int(np.clip(256 // len(scenes[0].site_table), 4, 64))
+        count = min(count, 1 + MAX_VEHICLES_SIDE_BY_SIDE // vehicles)
         self._episodes = SideBySide(count, MAX_BATCH, allocator, extended=False)
-        self._last_ticket = np.full((count, max(len(scene.vehicle_names) for scene in scenes)), -1)
+        self._last_ticket = np.full((count, vehicles), -1)
 
         # By ticket: a transition is complete when it has both its reward and its next observation.
         self._before, self._after = np.zeros((2, LEDGER_ROWS, len(FEATURES)), np.float32)

@@ -1,0 +1,34 @@
+"""What users stored with a release opens whole in every later one. Add files here; never change them."""
+
+from pathlib import Path
+
+import numpy as np
+
+import offramp
+from offramp.vehicular.loading import load_scenario
+
+HERE = Path(__file__).parent
+
+
+def test_a_model_of_version_1_keeps_its_values_and_still_beats_random():
+    model = offramp.Model.load(HERE / "model-1.safetensors")
+    near_and_slow, far_and_quick = [50, 1, 2, 0.3, 30, -80, 1, 2], [240, 1, 0.05, 0.9, 30, -110, 0, 0]
+    values = model.outputs(np.array([near_and_slow, far_and_quick]))
+    np.testing.assert_allclose(values, [[-6.13383, -3.82259], [-5.07410, -5.42200]], atol=1e-4)
+    assert (model.updates, len(model.curves.reward), model.notes["policy"]) == (10_000, 20, "sq-ddto")
+    own, random = offramp.compare(policies=[model, "random"], seeds=2).summary["cost"]
+    assert own < random
+
+
+def test_a_scenario_of_version_1_keeps_its_keys():
+    assert load_scenario(HERE / "scenario-1.toml").given() == {
+        "format": 1,
+        "duration_s": 5,
+        "allocator": "srpt",
+        "traffic.vehicles": 12,
+        "rsu.count": 2,
+        "rsu.spacing_m": 400,
+        "radio.path_loss": "37.885-highway",
+        "tasks.size_mb": (0.5, 2),
+        "cost.loss": 3,
+    }
