@@ -145,7 +145,7 @@ def _filled(counting: Problem, previous: np.ndarray | None) -> np.ndarray:
     assert choice is not None  # all fit in the waiting room
     hosts = counting.server[choice]
     # A running total can round in a load's favour.
-    return np.where(counting.overdrawn(choice).any(axis=1)[hosts], waiting_room, hosts)
+    return np.where(counting.overdrawn(choice)[hosts].any(axis=1), waiting_room, hosts)
 
 
 def _with_waiting_room(problem: Problem, cost: np.ndarray, places: float) -> Problem:
