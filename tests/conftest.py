@@ -2,6 +2,7 @@ import contextlib
 import io
 import json
 import os
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,3 +53,11 @@ def command(tmp_path, monkeypatch):
         return Printed(status, out.getvalue(), err.getvalue())
 
     return run
+
+
+@pytest.fixture
+def usual_ctrl_c():
+    """A test runner may have been started with it ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

@@ -19,9 +19,11 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"this needs the '{extra}' extra: run pip install '.[{extra}]' in Offramp's folder"
-        ) from error
+        from importlib.metadata import requires
+
+        lines = (line.partition(";") for line in requires("offramp") or [])
+        packages = " ".join(repr(package.strip()) for package, _, marker in lines if extra in marker)
+        raise InputError(f"this needs Offramp's '{extra}' extra: pip install {packages}") from error
 
 
 def printable(text: str) -> str:

@@ -1,24 +1,34 @@
-"""Ctrl-C that always arrives as KeyboardInterrupt."""
+"""Ctrl-C that does what it should, whenever it comes."""
 
 import _thread
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 
 @contextmanager
-def ctrl_c_kept() -> Iterator[None]:
-    """Inside a callback of Numba or JAX it is lost, or turns into another error. This raises it again."""
+def ctrl_c_calls(action: Callable[[], None]) -> Iterator[None]:
+    """In place of KeyboardInterrupt, unless this is a side thread or the program has its own handler."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
+    try:
+        signal.signal(signal.SIGINT, lambda *_: action())
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@contextmanager
+def ctrl_c_kept() -> Iterator[None]:
+    """Inside a callback of Numba or JAX it is lost, or turns into another error. This raises it again."""
     was_pressed = False
 
-    def note(*_: object) -> None:
+    def note() -> None:
         nonlocal was_pressed
         was_pressed = True
         raise KeyboardInterrupt
@@ -33,13 +43,14 @@ def ctrl_c_kept() -> Iterator[None]:
     timers: list[threading.Timer] = []
     usual_hook = sys.unraisablehook
     try:
-        sys.unraisablehook = press_again
-        signal.signal(signal.SIGINT, note)
-        yield
+        if threading.current_thread() is threading.main_thread():
+            sys.unraisablehook = press_again
+        with ctrl_c_calls(note):
+            yield
     finally:
         for timer in timers:
             timer.cancel()
-        sys.unraisablehook = usual_hook
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if sys.unraisablehook is press_again:
+            sys.unraisablehook = usual_hook
         if was_pressed:
             raise KeyboardInterrupt

@@ -73,10 +73,8 @@ def cost_of(devices, servers, hosts, memory="shared"):
         ):
             return math.inf
         for device in guests:
-            transfer, compute = (
-                8 * device["data_mb"] / device["link_mbps"],
-                device["work_mi"] / server["speed_mips"],
-            )
+            transfer = 8 * device["data_mb"] / device["link_mbps"]
+            compute = device["work_mi"] / server["speed_mips"]
             slowed = compute / (1 - max_load) if "rate_hz" in device else compute
             ends = [(row.get("x_m", 0), row.get("y_m", 0)) for row in (device, server)]
             if (

@@ -162,12 +162,10 @@ def test_finding_nothing_is_unknown_and_an_invalid_answer_is_refused():
 
 
 @pytest.mark.parametrize("solver", [auto, exact])
-def test_ctrl_c_returns_the_best_so_far(monkeypatch, solver):
-    problem, offer, pressed = (
-        Problem.from_matrices(*matrices(0, 10, 100, 2, whole=False, room=1)),
-        Incumbent.offer,
-        [],
-    )
+def test_ctrl_c_returns_the_best_so_far(monkeypatch, solver, usual_ctrl_c):
+    problem = Problem.from_matrices(*matrices(0, 10, 100, 2, whole=False, room=1))
+    offer = Incumbent.offer
+    pressed = []
 
     def offer_then_press(incumbent, choice, **options):
         offer(incumbent, choice, **options)

@@ -25,9 +25,13 @@ def auto(problem: Problem, settings: Settings) -> Outcome:
         incumbent.run([lambda: branch_and_bound(incumbent, TINY_NODES, settings.seed, time_share=0.5)])
     if incumbent.stop[0]:
         return incumbent.outcome()
-    with incumbent.loading():
-        _load_kernels()
-    return _search(incumbent, settings)
+    try:
+        with incumbent.loading():
+            _load_kernels()
+        return _search(incumbent, settings)
+    except KeyboardInterrupt:
+        incumbent.interrupt()
+        return incumbent.outcome()
 
 
 def _search(incumbent: Incumbent, settings: Settings) -> Outcome:

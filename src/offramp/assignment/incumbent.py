@@ -11,6 +11,7 @@ import numpy as np
 
 from offramp.assignment.problem import UNASSIGNED, Problem
 from offramp.assignment.solver import Outcome, Settings
+from offramp.interrupts import ctrl_c_calls
 
 LOADING_SHARE = 0.3
 MAX_LOADING_S = 1.5
@@ -64,19 +65,21 @@ class Incumbent:
         self.started, self.deadline = self.started + pause_s, self.deadline + pause_s
         self._paused_s += pause_s
 
+    def interrupt(self) -> None:
+        self.interrupted = self.stop[0] = True
+
     def run(self, workers: Iterable[Callable[[], object]]) -> None:
         """Run each worker in a thread until all end, time is up or Ctrl-C is pressed."""
-        with ThreadPoolExecutor() as pool:
+        # An exception could come while a thread starts or ends, and would lose the best so far.
+        with ctrl_c_calls(self.interrupt), ThreadPoolExecutor() as pool:
             running = futures = {pool.submit(worker) for worker in workers}
             try:
                 while running and not self.should_stop():
                     done, running = wait(running, timeout=0.02, return_when=FIRST_EXCEPTION)
                     for future in done:
                         future.result()
-            except KeyboardInterrupt:
-                self.interrupted = True
             finally:
-                self.stop[0] |= self.interrupted or not all(future.done() for future in futures)
+                self.stop[0] |= not all(future.done() for future in futures)
         for future in futures:
             future.result()
 

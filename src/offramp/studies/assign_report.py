@@ -51,7 +51,12 @@ def tables(result: "AssignResult") -> list[Table]:
         note = "--out or --json gives each device's server."
         shown.append(_first(fullest.filter(pl.col("devices") > 0), SHOWN_SERVERS, "Servers in use", note))
     further = [
-        _first(result.binding, SHOWN_LIMITS, "Limits that bind", "Savings are estimates."),
+        _first(
+            result.binding,
+            SHOWN_LIMITS,
+            "Limits that bind",
+            "Savings are estimates. A limit can bind while its room is too small for a device.",
+        ),
         Table(result.moves, "Moves"),
         _first(result.unassigned, SHOWN_DEVICES, "Unassigned"),
     ]

@@ -121,9 +121,10 @@ class Sweep(Result):
     def answer(self) -> str:
         best = (compare_answer.cheapest(compare_answer.ranking(point.runs)) for point in self.points)
         wins = Counter(" and ".join(tied) + " (a tie)" * (len(tied) > 1) for tied in best if tied)
-        counts = "; ".join(f"{winner} at {count}" for winner, count in wins.most_common())
+        (winner, count), *others = wins.most_common()
+        rest = "".join(f", {other} at {times}" for other, times in others)
         failed = f" {len(self.failures)} runs failed and are left out." if self.failures else ""
-        return f"The lowest mean cost, of {len(self.points)} points: {counts}.{failed}"
+        return f"The cheapest policy is {winner} at {count} of {len(self.points)} points{rest}.{failed}"
 
     def to_json(self) -> dict[str, Any]:
         points = [

@@ -48,10 +48,12 @@ def _fly(problem: Problem, settings: Settings, run: Callable[..., None], *argume
         raise InputError(
             f"a swarm for {problem.device_count:,} devices takes 1 to {most:,} particles, not {particles:,}"
         )
+    before = time.perf_counter()
     land = landscape_of(problem)
     swarm = new_swarm(land, particles, iterations, settings.seed)
     run(swarm, land, np.empty(0), *arguments)  # compiles, which the time limit does not count
-    stop = time.perf_counter() + settings.time_limit_s
+    loading_s = time.perf_counter() - before
+    stop = before + loading_s + settings.time_limit_s
 
     work = particles * (len(problem.cost) if problem.resource_count else problem.device_count)
     stride = max(1, WORK_BETWEEN_CLOCK_CHECKS // max(work, 1000))
@@ -71,7 +73,12 @@ def _fly(problem: Problem, settings: Settings, run: Callable[..., None], *argume
     evaluate(land, swarm.best_positions[swarm.tally["leader"]], fitness := np.empty(1))
     invalid = land.floor + land.penalty
     if fitness[0] >= invalid or (problem.resource_count and problem.overdrawn(land.choice).any()):
-        return Outcome(None, interrupted=interrupted)
+        return Outcome(None, interrupted=interrupted, loading_s=loading_s)
     last = int(swarm.tally["iteration"][0])
     steps = [(step, cost) for step, cost in history if cost < invalid and step < last]
-    return Outcome(problem.server[land.choice], [*steps, (last, float(fitness[0]))], interrupted=interrupted)
+    return Outcome(
+        problem.server[land.choice],
+        [*steps, (last, float(fitness[0]))],
+        interrupted=interrupted,
+        loading_s=loading_s,
+    )

@@ -59,12 +59,12 @@ class SumoConfiguration:
 
     def run(self, read: Callable[[Path], Trace]) -> Trace:
         """Run SUMO in a temporary folder and read its floating-car data."""
-        print(f"Running SUMO on {self.path.name!r}; its trace is kept for next time.", file=sys.stderr)
         with tempfile.TemporaryDirectory(prefix="offramp-") as temporary:
             folder = Path(temporary).resolve()
             setup = folder / "run.sumocfg"
             # SUMO itself sorts the options into sections, whatever short names the user chose.
             self._sumo(folder, "-c", self.path.resolve(), "--save-configuration", setup)
+            print(f"Running SUMO on {self.path.name!r}; its trace is kept for next time.", file=sys.stderr)
             tree = ElementTree.parse(setup)
             for section in tree.getroot():
                 for option in list(section):
