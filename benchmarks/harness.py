@@ -56,7 +56,7 @@ class Row:
         if self.peers is not None:
             theirs = f"{_number(self.peers)} {self.unit}"
             more, less = (self.ours, self.peers) if self.unit.endswith("/s") else (self.peers, self.ours)
-            ratio = f"{_number(more / less)}×" if less else ""
+            ratio = f"{_number(more / less)}×" if less > 0 and more > 0 else ""
         ours = f"{_number(self.ours)} {self.unit}"
         peak = "" if self.peak_mb is None else f"{self.peak_mb:,.0f}"
         cells = self.feature, self.interface, self.input, ours, self.peer, theirs, ratio, peak

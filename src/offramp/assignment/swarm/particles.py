@@ -6,7 +6,7 @@ import numpy as np
 
 from offramp.assignment.swarm.landscape import Landscape, evaluate, fast_kernel
 from offramp.compiled import kernel
-from offramp.splitmix import STEP, mixed
+from offramp.splitmix import STEP, scrambled
 
 SPEED_LIMIT = np.float32(0.2)  # Zhan's 20 % of the range
 TOP = np.nextafter(np.float32(1), np.float32(0))  # the highest position
@@ -127,7 +127,7 @@ def uniform(swarm: Swarm) -> float:
 @kernel
 def _next_key(tally: np.ndarray) -> np.uint32:
     tally[0].random += STEP
-    return np.uint32(mixed(tally[0].random) >> np.uint64(32))
+    return np.uint32(scrambled(tally[0].random) >> np.uint64(32))
 
 
 @kernel
