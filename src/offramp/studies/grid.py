@@ -11,14 +11,13 @@ import polars as pl
 
 from offramp.errors import InputError
 from offramp.learning.model import Model
-from offramp.studies.runner import Failure, Job, run_jobs
+from offramp.studies.runner import Failure, Job
 from offramp.studies.runs import Pool, bound_job, simulation_jobs, training_job, unpacked
 from offramp.vehicular.episode import Allocator
 from offramp.vehicular.evaluation import FIGURES, Arrays
 from offramp.vehicular.policies import Policy
 from offramp.vehicular.scene import Scene
 from offramp.vehicular.training import settings_for
-from offramp.vehicular.user_code import name_of
 
 MAX_RUNS = 1_000_000
 
@@ -45,10 +44,6 @@ class Point:
 
     def allocator_of(self, policy: Policy) -> Allocator:
         return policy.allocator or self.scene.scenario.allocator
-
-    def allocator_name(self, policy: Policy) -> str:
-        allocator = self.allocator_of(policy)
-        return allocator if isinstance(allocator, str) else name_of(allocator)
 
     @cached_property
     def runs(self) -> pl.DataFrame:
@@ -126,7 +121,7 @@ def evaluate(
 def _run(jobs: Sequence[tuple[Point, Job]], pool: Pool, description: str) -> list[bytes | None]:
     """Each job's result, or None, with the failure noted at its point."""
     labelled = [dataclasses.replace(job, label=f"{point.label}{job.label}") for point, job in jobs]
-    outcomes = run_jobs(labelled, workers=pool.jobs, cluster=pool.cluster, description=description)
+    outcomes = pool.run(labelled, description)
     for (point, _), outcome in zip(jobs, outcomes, strict=True):
         if isinstance(outcome, Failure):
             point.failures.append(outcome)

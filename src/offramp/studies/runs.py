@@ -14,7 +14,7 @@ import offramp
 from offramp.learning.model import Model
 from offramp.learning.settings import UPDATES_PER_EPISODE, Settings
 from offramp.storage import digest
-from offramp.studies.runner import Job
+from offramp.studies.runner import Failure, Job, run_jobs
 from offramp.vehicular import user_code
 from offramp.vehicular.bound import least_cost
 from offramp.vehicular.episode import Allocator
@@ -35,6 +35,9 @@ class Pool:
 
     jobs: int | None = None
     cluster: str | None = None
+
+    def run(self, jobs: Sequence[Job], description: str) -> list[bytes | Failure]:
+        return run_jobs(jobs, workers=self.jobs, cluster=self.cluster, description=description)
 
 
 def training_job(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.errors import InputError
-from offramp.studies.runner import Job, results_of, run_jobs
+from offramp.studies.runner import Job, results_of
 from offramp.studies.runs import Pool, packed, simulation_key, simulation_seconds, unpacked
 from offramp.studies.statistics import Estimate, estimate
 from offramp.vehicular.draws import PLANNING_SEEDS
@@ -165,8 +165,7 @@ class SiteSearch:
         return Job("plan", function, (*who, runs, *arguments), key, seconds)
 
     def _run(self, jobs: list[Job], description: str) -> list[dict[str, Any]]:
-        outcomes = run_jobs(jobs, workers=self.pool.jobs, cluster=self.pool.cluster, description=description)
-        return [unpacked(result) for result in results_of(outcomes)]
+        return [unpacked(result) for result in results_of(self.pool.run(jobs, description))]
 
 
 def _price_step(prices: NDArray[np.float64]) -> float:

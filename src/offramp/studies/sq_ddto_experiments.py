@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from offramp.learning.model import Model
 from offramp.studies.grid import Point, evaluate, raise_first_failure
-from offramp.studies.runner import results_of, run_jobs, warm_workers
+from offramp.studies.runner import results_of, warm_workers
 from offramp.studies.runs import Pool, training_job
 from offramp.vehicular.building import build_scene
 from offramp.vehicular.loading import load_scenario
@@ -103,8 +103,7 @@ def _train(
             for seed in range(budget.train_seeds):
                 job = training_job(variant.name, scenes, variant.allocator, settings, seed)
                 jobs.append(dataclasses.replace(job, label=f"{label}: {job.label}"))
-    outcomes = run_jobs(jobs, workers=pool.jobs, cluster=pool.cluster, description="Training")
-    models = map(Model.from_bytes, results_of(outcomes))
+    models = map(Model.from_bytes, results_of(pool.run(jobs, "Training")))
     return [
         [
             Policy(label, tuple(next(models) for _ in range(budget.train_seeds)), variant.allocator)

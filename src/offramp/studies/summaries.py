@@ -10,6 +10,7 @@ from offramp.studies.compare_answer import samples
 from offramp.studies.grid import Point
 from offramp.studies.statistics import estimate
 from offramp.vehicular.policies import Policy
+from offramp.vehicular.user_code import name_of
 
 MEASURES = {
     "cost": "Cost per task",
@@ -27,7 +28,7 @@ def policies_json(point: Point) -> list[dict[str, Any]]:
         if label in grids["cost"]:
             entry = {
                 "policy": label,
-                "allocator": point.allocator_name(policy),
+                "allocator": name_of(point.allocator_of(policy)),
                 "tasks": int(grids["tasks"][label][0].sum()),
                 "seconds": float(grids["seconds"][label].sum(axis=1).mean()),
             }

@@ -117,7 +117,7 @@ def parse_allocator(given: Any) -> tuple[Allocator, tuple[Path, ...]]:
 
 def _with_allocator(policy: Policy, given: Any) -> Policy:
     allocator, files = parse_allocator(given)
-    name = given if isinstance(given, str) else user_code.name_of(given)
+    name = user_code.name_of(given)
     return Policy(f"{policy.label}@{name}", policy.deciders, allocator, (*policy.files, *files))
 
 

@@ -65,10 +65,7 @@ def train_policy(
             f"{name} cannot train with a Python allocator: train it first, then use MODEL@ALLOCATOR"
         )
     offset, scale = _normalisation(experience, random)
-    notes = {
-        "policy": name,
-        "allocator": allocator if isinstance(allocator, str) else user_code.name_of(allocator),
-    }
+    notes = {"policy": name, "allocator": user_code.name_of(allocator)}
 
     def finished(model: Model) -> Model:
         return model if features == FEATURES else on_top_of_marginal(model)

@@ -39,8 +39,9 @@ class Tasks(Mapping[str, NDArray[Any]]):
         return repr(dict(self))
 
 
-def name_of(function: object) -> str:
-    return getattr(function, "__name__", type(function).__name__)
+def name_of(given: object) -> str:
+    """Of a policy or an allocator, given by name or as a function."""
+    return given if isinstance(given, str) else getattr(given, "__name__", type(given).__name__)
 
 
 def failure(who: str, error: BaseException) -> InputError:
