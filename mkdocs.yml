@@ -65,6 +65,5 @@ nav:
   - Results:
       - The benchmark: results/benchmark.md
       - SQ-DDTO and beyond: results/vehicles.md
-      - Assignment: results/assignment.md
-      - APSO-SAC: results/apso-sac.md
+      - Assignment and APSO-SAC: results/factories.md
       - Speed: results/speed.md
