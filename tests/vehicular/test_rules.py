@@ -145,3 +145,31 @@ def test_the_targets_features_are_all_that_marginal_reads():
     keys = FREEDOMS | {"traffic.vehicles": 80, "duration_s": 10}
     runs = offramp.compare(policies=["marginal", least_marginal], seeds=1, set=keys).runs
     assert runs["cost"][0] == runs["cost"][1]
+
+
+def backlogs(allocator, keys):
+    """At each decision in range: the queues' lengths, their backlogs, and what a sample makes of those."""
+    rows = []
+
+    def spy(tasks):
+        names = ("rsu_uploads", "rsu_computing", "rsu_upload_backlog_s", "rsu_cpu_backlog_s")
+        sampled = [tasks[f"target_{name}_backlog_s"][:, 1] for name in ("link", "cpu")]
+        rows.append(np.column_stack([tasks[name] for name in names] + sampled)[tasks["in_range"] > 0])
+        return tasks["in_range"]
+
+    offramp.compare(policies=[(spy, allocator)], seeds=1, set={"duration_s": 5} | keys)
+    return np.split(np.concatenate(rows), 3, axis=1)
+
+
+@pytest.mark.parametrize("allocator", ["equal", "srpt", "fifo"])
+@pytest.mark.parametrize("jam", [{}, {"tasks.size_mb": [0.02, 0.1], "tasks.cycles_per_bit": [500, 1500]}])
+def test_a_sample_of_a_long_queue_gives_its_backlog(allocator, jam):
+    lengths, exact, sampled = backlogs(allocator, {"tasks.rate_hz": 15} | jam)
+    is_short, is_long = lengths.max(axis=1) <= 16, lengths.max(axis=1) > 50
+    assert is_short.sum() > 50
+    assert is_long.sum() > 500
+    assert sampled[is_short] == pytest.approx(exact[is_short])
+    jammed = int(bool(jam))
+    errors = sampled[is_long, jammed] / exact[is_long, jammed] - 1
+    assert abs(errors.mean()) < 0.1
+    assert abs(errors).mean() < 0.2

@@ -132,9 +132,9 @@ def _meet_present(state: State, way: Way, upload_s: float, compute_s: float) -> 
     for place in range(way.rival_count):
         rival = state.rivals[place]
         wait_s, link_harm_s = hold_up_s(link_queue, upload_s, min(rival.upload_s, rival.left_s))
-        link_wait_s += wait_s * link.share
+        link_wait_s += wait_s * link.share * rival.count
         wait_s, cpu_harm_s = hold_up_s(cpu_queue, compute_s, min(rival.compute_s, rival.left_s))
-        cpu_wait_s += wait_s * cpu_share
+        cpu_wait_s += wait_s * cpu_share * rival.count
         harm_s = link_harm_s * link.share + cpu_harm_s * cpu_share
         if rival.spare_s > 0:
             # Its waits are of the order of the backlog: the chance that this one tips it over its deadline.

@@ -6,6 +6,7 @@ from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.deciding.congestion import CPU, LINK, OWN_CPU, at_peer, at_site, harm_on_board, look_at
 from offramp.vehicular.deciding.features import OWN_WIDTH, TARGET_WIDTH, Target
+from offramp.vehicular.deciding.rivals import gather_rivals
 from offramp.vehicular.deciding.rows import target_in
 from offramp.vehicular.deciding.ways import (
     crowded_shares,
@@ -142,6 +143,7 @@ def _look_ahead(state: State, task: Decision, target: int, way: Way, option: Tar
         look_at(state, way.cpu, option.cpu_backlog_s, 1.0, state.crowds[CPU])
         return
     way_to_site(state, task, int(option.id), way, option)
+    gather_rivals(state, way, option, False)
     if target == CLOUD:
         go_on_to_cloud(state, task, way, option)
     link_share, cpu_share = crowded_shares(state, way)

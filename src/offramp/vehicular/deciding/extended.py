@@ -7,6 +7,7 @@ from offramp.engine.disciplines import hold_up_s
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.deciding.features import Observation
+from offramp.vehicular.deciding.rivals import gather_rivals
 from offramp.vehicular.deciding.rows import observation_in, target_in
 from offramp.vehicular.deciding.ways import crowded_shares, go_on_to_cloud, local_run, way_to_site
 from offramp.vehicular.simulation.accounts import expected_cost, lost_cost
@@ -35,6 +36,7 @@ def describe_choices(state: State, task: Decision, row: int) -> None:
         seen.rsu_cost = seen.rsu_marginal = seen.cloud_cost = seen.cloud_marginal = lost_cost(state, task)
         return
     way_to_site(state, task, task.site, way, option)
+    gather_rivals(state, way, option, True)
     site, faded = state.sites[task.site], 1 / (1 + (state.now_s - state.slot_start_s) / USE_MEMORY_S)
     uplink_use, cpu_use = recent_use(state, site)
     seen.time_in_range_s = option.time_in_range_s
@@ -70,11 +72,11 @@ def _weigh(state: State, task: Decision, way: Way, seen: Observation) -> tuple[f
         rival = state.rivals[place]
         link_wait_s, link_harm_s = hold_up_s(link, way.upload_s, rival.upload_s)
         cpu_wait_s, cpu_harm_s = hold_up_s(cpu, way.compute_s, rival.compute_s)
-        wait_s += link_wait_s * link_share + cpu_wait_s * cpu_share
+        wait_s += rival.count * (link_wait_s * link_share + cpu_wait_s * cpu_share)
         its_harm_s = link_harm_s * link_share + cpu_harm_s * cpu_share
-        harm_s += its_harm_s
+        harm_s += rival.count * its_harm_s
         if rival.spare_s > 0:
-            squeeze += min(1.0, its_harm_s / rival.spare_s)
+            squeeze += rival.count * min(1.0, its_harm_s / rival.spare_s)
 
     # The time is uniform around its estimate; past the deadline or the range's end, the task is lost.
     alone_s = way.upload_s + way.compute_s + way.other_s + way.fixed_s

@@ -2,14 +2,12 @@
 
 import math
 
-from offramp.engine.disciplines import passes_over
-from offramp.engine.queues import work_left
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.deciding.features import Target
 from offramp.vehicular.simulation.onboard import expected_run
 from offramp.vehicular.simulation.sidelinks import place_of, transfers_near
-from offramp.vehicular.simulation.state import AT_RSU, Decision, Rsu, State, Way
+from offramp.vehicular.simulation.state import Decision, Rsu, State, Way
 from offramp.vehicular.simulation.targets import access_to, cloud_s, expected_download_s, hop_s, link_bps
 from offramp.vehicular.simulation.uplinks import usual_so_far_w
 from offramp.vehicular.world.nearness import covering_site
@@ -21,8 +19,6 @@ from offramp.vehicular.world.radio import (
     time_in_range_s,
 )
 from offramp.vehicular.world.records import Vehicle
-
-UNKNOWN_S = 1e100  # the time left to a task that another site holds
 
 
 @inline
@@ -81,51 +77,6 @@ def way_to_site(state: State, task: Decision, where: int, way: Way, seen: Target
             != NONE
         ):
             way.stay_s = math.inf
-    _gather_rivals(state, way, seen)
-
-
-@inline
-def _gather_rivals(state: State, way: Way, seen: Target) -> None:
-    """Those on the link, those on the CPU, and those on their way to it from other sites."""
-    stages, link, cpu = state.stages, state.queues[way.link], state.queues[way.cpu]
-    unseen_count, unseen_cycles = cpu.promised_count, cpu.promised_cycles
-    count, link_backlog_s, cpu_backlog_s = 0, 0.0, 0.0
-    index = link.first
-    for place in range(link.count + cpu.count):
-        if place == link.count:
-            index = cpu.first
-        other = work = stages[index]
-        upload_s, queue = 0.0, cpu
-        if place < link.count:
-            upload_s = work_left(state, link, other) / other.expected_rate
-            work, queue = stages[index + 1], link
-            compute_s = work.left / work.rate * (work.role == AT_RSU)
-            unseen_count -= work.queue == way.cpu
-            unseen_cycles -= work.left * (work.queue == way.cpu)
-        else:
-            compute_s = work_left(state, cpu, work) / work.rate
-        index = other.next
-        rival = state.rivals[count]
-        rival.left_s = other.due_s - state.now_s
-        rival.spare_s = rival.left_s - upload_s - compute_s - work.later_s
-        if rival.spare_s >= 0 or not passes_over(queue):
-            rival.upload_s = upload_s
-            rival.compute_s = compute_s * (work.queue == way.cpu)
-            rival.weight = state.classes[state.tasks[other.task].task_class].weight
-            link_backlog_s += min(upload_s, max(0.0, rival.left_s))
-            cpu_backlog_s += rival.compute_s
-            count += 1
-    for _ in range(unseen_count):
-        rival = state.rivals[count]
-        rival.upload_s = 0.0
-        rival.compute_s = unseen_cycles / (unseen_count * seen.cpu_ghz * 1e9)
-        rival.left_s = rival.spare_s = UNKNOWN_S
-        rival.weight = 1.0
-        cpu_backlog_s += rival.compute_s
-        count += 1
-    way.rival_count = count
-    seen.link_backlog_s = link_backlog_s
-    seen.cpu_backlog_s = cpu_backlog_s / cpu.cores
 
 
 @inline

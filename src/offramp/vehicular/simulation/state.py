@@ -16,6 +16,7 @@ UPLOAD, DOWNLOAD, SIDELINK_OUT, SIDELINK_BACK, ON_BOARD, AT_RSU, IN_CLOUD, BACKH
 ACCOUNTS = ("upload_s", "compute_s", "download_s", "backhaul_s")
 ACCOUNT_OF_ROLE = (0, 2, 0, 2, 1, 1, 1, 3)
 DELAYS = 0  # the queue of everything that has no contention
+SAMPLE_SIZE = 16
 
 # Which features a task's decider reads: none, the paper's, the extended ones, the targets' alone, or all.
 BLIND, PAPERS, EXTENDED, OFFERED, EVERYTHING = range(5)
@@ -193,11 +194,21 @@ class Crowd(Record):
 class Rival(Record):
     """A task that is already on a way."""
 
+    count: float  # of the tasks that it stands for
     upload_s: float
     compute_s: float
     left_s: float  # until its deadline
     spare_s: float  # of that, if it were alone
-    weight: float
+    weight: float  # of them all
+
+
+class Sample(Record):
+    """Stages that stand for a long queue."""
+
+    stages: Annotated[Rows[Index], SAMPLE_SIZE]
+    size: Index
+    among: Index  # the queue's length when it was drawn
+    drawn_s: float
 
 
 class Way(Record):
@@ -289,6 +300,7 @@ class State(Engine, World):
     rivals: Annotated[Rows[Rival], "tasks"]
     crowds: Annotated[Rows[Crowd], 3]  # of the way's link and CPU, and of the task's own vehicle
     demands: Annotated[Rows[Demand], "queues"]
+    samples: Annotated[Rows[Sample], "samples"]
     arms: Annotated[Rows[Arm], "arms"]
     weights: Annotated[Shared[Single], "weights"]  # of a network: see deciding/network.py
     widths: Annotated[Shared[Index], "layers"]
