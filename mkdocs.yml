@@ -26,7 +26,7 @@ plugins:
         python:
           paths: [src]
           options:
-            heading_level: 3
+            heading_level: 4
             show_root_heading: true
             show_root_full_path: false
             show_source: false
@@ -37,31 +37,23 @@ plugins:
             filters: ["!^_"]
 
 nav:
-  - Getting started:
-      - Install and first answers: index.md
-      - Glossary: glossary.md
+  - Getting started: index.md
   - Tutorials:
-      - Your traffic: tutorials/traffic.md
-      - Your algorithm: tutorials/algorithm.md
-      - A published system: tutorials/published-system.md
-      - Your factory: tutorials/factory.md
-      - Extending Offramp: tutorials/extending.md
+      - Vehicles: tutorials/vehicles.md
+      - A factory: tutorials/factory.md
   - The models:
-      - Vehicles: models/vehicles.md
+      - The vehicular model: models/vehicles.md
       - Policies: models/policies.md
-      - Planning sites: models/planning.md
-      - Factories: models/factories.md
-      - Departures from the papers: models/departures.md
+      - The factory model: models/factories.md
   - Reference:
-      - Commands: reference/commands.md
+      - Commands and Python: reference/commands.md
       - Scenarios: reference/scenarios.md
       - Input files: reference/files.md
-      - Reports: reference/reports.md
-      - Environments: reference/environments.md
-      - Learners: reference/learners.md
-      - Many runs: reference/many-runs.md
-      - Python API: reference/python.md
+      - Reports and output: reference/reports.md
+      - Learning: reference/learning.md
+      - Methods: reference/methods.md
       - Architecture: reference/architecture.md
+      - Glossary: glossary.md
   - Results:
       - The benchmark: results/benchmark.md
       - SQ-DDTO and beyond: results/vehicles.md

@@ -17,8 +17,7 @@ from offramp.vehicular.scenario.named import NAMES
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
-EXTENDING = DOCS / "tutorials/extending.md"  # its code needs its diffs applied
-TUTORIALS = [DOCS / "index.md", *sorted(set(DOCS.glob("tutorials/*.md")) - {EXTENDING})]
+TUTORIALS = [DOCS / "index.md", *sorted(DOCS.glob("tutorials/*.md")), DOCS / "reference/scenarios.md"]
 
 
 @pytest.mark.parametrize("page", TUTORIALS, ids=lambda page: page.stem)
@@ -65,21 +64,22 @@ def test_every_name_is_documented(page, names):
 
 
 @pytest.mark.parametrize("name", [name for name in offramp.__all__ if name.islower()])
-def test_every_flag_is_documented(name, command, monkeypatch):
+def test_every_command_is_listed_and_its_help_explains_every_flag(name, command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    text = (DOCS / "reference/commands.md").read_text("utf-8")
-    flags = re.findall(r"^\W+(--[a-z-]+)", command(name, "--help").out, re.MULTILINE)
+    assert f"| `{name}" in (DOCS / "reference/commands.md").read_text("utf-8")
+    flags = re.findall(r"^\W+(--[a-z-]+)([^[\n]*)", command(name, "--help").out, re.MULTILINE)
     assert flags
-    assert [flag for flag in flags if not re.search(rf"`{flag}[ `]", text)] == []
+    assert [flag for flag, explanation in flags if not re.search("[a-z]", explanation)] == []
 
 
 def test_the_api_page_has_every_public_name():
-    text = (DOCS / "reference/python.md").read_text("utf-8")
+    text = (DOCS / "reference/commands.md").read_text("utf-8")
     assert [name for name in offramp.__all__ if not re.search(rf"offramp[\w.]*\.{name}\b", text)] == []
 
 
 def test_the_worked_diffs_still_fit_the_source():
-    diffs = re.findall(r"```diff\n--- (\S+)\n(.*?)```", EXTENDING.read_text("utf-8"), re.DOTALL)
+    text = (DOCS / "reference/architecture.md").read_text("utf-8")
+    diffs = re.findall(r"```diff\n--- (\S+)\n(.*?)```", text, re.DOTALL)
     assert diffs
     for path, hunks in diffs:
         source = (ROOT / "src" / "offramp" / path).read_text("utf-8")

@@ -1,4 +1,4 @@
-"""The allocators of docs/models/vehicles.md, in closed form."""
+"""The allocators of docs/reference/methods.md, in closed form."""
 
 import math
 
