@@ -6,6 +6,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from offramp import __version__
+from offramp.cli import collector
 from offramp.errors import InputError, NoAnswerError, tell
 
 COMMANDS = {
@@ -36,6 +37,8 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 
 def main(arguments: list[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if arguments is None:  # the process is ours
+        collector.pause()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has ± or a user's letters
     try:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Parameter
 
+from offramp.cli import collector
 from offramp.errors import InputError
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ def present(
     """Run a study, print its result and save it. An `out` that is taken is refused before the work starts."""
     from offramp.studies.results.out_folder import check_out_folder
 
+    collector.resume()
     if out is not None:
         check_out_folder(out, overwrite=overwrite)
     with redirect_stdout(sys.stderr):  # a user's policy may print
