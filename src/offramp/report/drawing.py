@@ -8,7 +8,12 @@ import contextlib
 import functools
 import gzip
 import json
+import math
+import os
+import threading
 import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
 import quickjs
@@ -17,6 +22,8 @@ import vl_convert
 from offramp.report.content import Chart
 from offramp.storage import cache_folder, write_atomically
 
+CHARTS_PER_THREAD = 4  # each thread loads Vega, which takes as long as two or three charts
+MOST_THREADS = 4
 _EXPORT = "window.vegaEmbed = vegaEmbed;"  # with a snippet of our own, bundling starts no V8
 
 
@@ -33,19 +40,27 @@ def vega_script() -> str:
     return script
 
 
-class Renderer:
-    @functools.cached_property
-    def _context(self) -> quickjs.Context:
-        context = quickjs.Context()
-        context.eval(files("offramp.report").joinpath("templates/headless.js").read_text("utf-8"))
-        context.eval(vega_script())
-        return context
+def drawn(charts: Sequence[Chart]) -> list[dict[str, bytes]]:
+    """Each chart in each format, by suffix. QuickJS releases the GIL, so threads share the work."""
+    if not charts:
+        return []
+    script, here = vega_script(), threading.local()  # a context must stay in its own thread
 
-    def files(self, chart: Chart) -> dict[str, bytes]:
-        """The chart in each format, by suffix."""
-        self._context.get("draw")(json.dumps(chart))
-        while self._context.execute_pending_job():
+    def as_svg(chart: Chart) -> str:
+        if not hasattr(here, "vega"):
+            here.vega = quickjs.Context()
+            here.vega.eval(files("offramp.report").joinpath("templates/headless.js").read_text("utf-8"))
+            here.vega.eval(script)
+        here.vega.get("draw")(json.dumps(chart))
+        while here.vega.execute_pending_job():
             pass
-        if (svg := self._context.get("svg")) is None:
-            raise RuntimeError(f"Vega could not draw a chart: {self._context.get('fault')}")
-        return {"pdf": vl_convert.svg_to_pdf(svg), "svg": svg.encode()}
+        if (svg := here.vega.get("svg")) is None:
+            raise RuntimeError(f"Vega could not draw a chart: {here.vega.get('fault')}")
+        return str(svg)
+
+    threads = min(math.ceil(len(charts) / CHARTS_PER_THREAD), os.cpu_count() or 1, MOST_THREADS)
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return [{"pdf": vl_convert.svg_to_pdf(svg), "svg": svg.encode()} for svg in pool.map(as_svg, charts)]
+    finally:
+        pool.shutdown(cancel_futures=True)

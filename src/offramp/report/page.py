@@ -64,20 +64,20 @@ def write_report(
     notices: Sequence[str] = (),
 ) -> None:
     """Write report.html and figures/. The page offers the CSV files in `folder`; `record` is run.json's."""
-    from offramp.report.drawing import Renderer, vega_script
+    from offramp.report.drawing import drawn, vega_script
 
-    renderer, names = Renderer(), _Names()
+    charts = [item for section in sections for item in section.items if isinstance(item, Figure)]
+    drawings, names = iter(drawn([_titled(chart) for chart in charts if not chart.interactive])), _Names()
     figures: dict[str, bytes] = {}
 
     def with_files(item: Figure | Table, untitled: str) -> tuple[Figure | Table, str, dict[str, bytes]]:
         if isinstance(item, Table):
             return item, names.take((item.title or untitled).lower()), _table_files(item)
-        name, files = names.take(item.name), {} if item.interactive else renderer.files(_titled(item))
+        name, files = names.take(item.name), {} if item.interactive else next(drawings)
         figures.update({f"{name}.{suffix}": content for suffix, content in files.items()})
         return item, name, files
 
     body = [(section, [with_files(item, section.title) for item in section.items]) for section in sections]
-    has_charts = any(isinstance(item, Figure) for section in sections for item in section.items)
     headline, *more = re.split(r"(?<=\.) (?=[A-Z])", answer, maxsplit=1)
     page = _templates.get_template("report.html").render(
         title=title,
@@ -94,7 +94,7 @@ def write_report(
         stand_ins=record.get("stand_ins", []),
         settings=list(_flattened(record["settings"])),
         versions=record["versions"],
-        vega=vega_script() if has_charts else "",
+        vega=vega_script() if charts else "",
     )
     (folder / "figures").mkdir(exist_ok=True)
     for name, content in figures.items():
