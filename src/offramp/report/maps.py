@@ -10,8 +10,8 @@ import polars as pl
 
 from offramp.errors import printable
 from offramp.report import style
+from offramp.report.canvas import Canvas, Look
 from offramp.report.content import Chart
-from offramp.report.sheet import Look, Sheet
 from offramp.report.style import text
 from offramp.report.wording import moment
 
@@ -49,40 +49,42 @@ def site_map(
     """
     labels = LABELS | dict(labels or {})
     sites, points, marked, unused = map(_placed, (sites, points, marked, unused))
-    sheet = Sheet.around(
+    canvas = Canvas.around(
         [points if points.height else unused], _reach_m(sites), (width, width), [sites, marked]
     )
-    cells = _counted(sheet, marked)
-    layers = [] if streets is None else [sheet.strokes(_streets(sheet, streets), "#cdd3db", 1.2)]
-    legend = _entry(sheet, labels["points"], points, POINTS) | _entry(sheet, labels["unused"], unused, UNUSED)
-    layers += [_ranges(sheet, sites), _dots(sheet, points)]
+    cells = _counted(canvas, marked)
+    layers = [] if streets is None else [canvas.strokes(_streets(canvas, streets), "#cdd3db", 1.2)]
+    legend = _entry(canvas, labels["points"], points, POINTS) | _entry(
+        canvas, labels["unused"], unused, UNUSED
+    )
+    layers += [_ranges(canvas, sites), _dots(canvas, points)]
     if links is not None:
-        layers.append(sheet.strokes(_thinned(_lines(links), MOST_POINTS), "#8fb0cf", 0.5))
-    layers.append(sheet.draw(unused.select("x_m", "y_m"), UNUSED.mark(size=12)))
+        layers.append(canvas.strokes(_thinned(_lines(links), MOST_POINTS), "#8fb0cf", 0.5))
+    layers.append(canvas.draw(unused.select("x_m", "y_m"), UNUSED.mark(size=12)))
     if cells.height:
-        layers.append(_cells(sheet, cells, max(cells["tip"])))
-        legend |= _entry(sheet, f"{labels['marked']} (up to {max(cells['tip']):,} a dot)", marked, MARKED)
-    drawn, kinds = _sites(sheet, sites, labels["sites"], 60 if sites.height <= 30 or named else 36)
-    names = _names(sheet, sites) if named else []
-    return sheet.chart([*layers, *drawn, *names], legend | kinds, scale_bar=scale_bar)
+        layers.append(_cells(canvas, cells, max(cells["tip"])))
+        legend |= _entry(canvas, f"{labels['marked']} (up to {max(cells['tip']):,} a dot)", marked, MARKED)
+    drawn, kinds = _sites(canvas, sites, labels["sites"], 60 if sites.height <= 30 or named else 36)
+    names = _names(canvas, sites) if named else []
+    return canvas.chart([*layers, *drawn, *names], legend | kinds, scale_bar=scale_bar)
 
 
 def loss_maps(
     sites: pl.DataFrame, traffic: pl.DataFrame, losses: Mapping[str, pl.DataFrame]
 ) -> dict[str, Chart]:
-    """A map for each policy's lost tasks, all on one sheet and with one scale of sizes."""
+    """A map for each policy's lost tasks, all on one canvas and with one scale of sizes."""
     sites, traffic = _placed(sites), _placed(traffic)
     lost = {policy: _placed(frame) for policy, frame in losses.items()}
-    sheet = Sheet.around([sites, traffic], _reach_m(sites), (style.WIDTH, style.WIDTH))
-    counted = {policy: _counted(sheet, frame) for policy, frame in lost.items()}
+    canvas = Canvas.around([sites, traffic], _reach_m(sites), (style.WIDTH, style.WIDTH))
+    counted = {policy: _counted(canvas, frame) for policy, frame in lost.items()}
     fullest = {policy: max(cells["tip"], default=0) for policy, cells in counted.items()}
-    below = [_ranges(sheet, sites), _dots(sheet, traffic)]
-    above, kinds = _sites(sheet, sites, LABELS["sites"], 60 if sites.height <= 30 else 36)
+    below = [_ranges(canvas, sites), _dots(canvas, traffic)]
+    above, kinds = _sites(canvas, sites, LABELS["sites"], 60 if sites.height <= 30 else 36)
     return {
-        policy: sheet.chart(
-            [*below, _cells(sheet, cells, max(fullest.values())), *above],
-            _entry(sheet, LABELS["points"], traffic, POINTS)
-            | _entry(sheet, f"{LABELS['marked']} (up to {fullest[policy]:,} a dot)", lost[policy], MARKED)
+        policy: canvas.chart(
+            [*below, _cells(canvas, cells, max(fullest.values())), *above],
+            _entry(canvas, LABELS["points"], traffic, POINTS)
+            | _entry(canvas, f"{LABELS['marked']} (up to {fullest[policy]:,} a dot)", lost[policy], MARKED)
             | kinds,
         )
         for policy, cells in counted.items()
@@ -109,12 +111,12 @@ def replay(
         for frame in (followed, _thinned(losses, REPLAY_LOSSES))
     )
     place = pl.col("policy").cast(pl.String).cast(pl.Enum(policies)).to_physical()
-    sheet = Sheet.around([sites, positions, lost], _reach_m(sites), (960, 560))
-    moving = sheet.strokes(vehicles, "#8793a1", 4.5 if vehicles.height > 5000 else 7, by="f")
-    losing = sheet.draw(lost.select("x_m", "y_m", "f", p=place), MARKED.mark(size=90, opacity=0.75))
-    drawn, kinds = _sites(sheet, sites, LABELS["sites"], 90)
+    canvas = Canvas.around([sites, positions, lost], _reach_m(sites), (960, 560))
+    moving = canvas.strokes(vehicles, "#8793a1", 4.5 if vehicles.height > 5000 else 7, by="f")
+    losing = canvas.draw(lost.select("x_m", "y_m", "f", p=place), MARKED.mark(size=90, opacity=0.75))
+    drawn, kinds = _sites(canvas, sites, LABELS["sites"], 90)
     layers = [
-        _ranges(sheet, sites),
+        _ranges(canvas, sites),
         moving | {"name": "vehicles", "transform": [{"filter": "datum.f == frame"}]},
         losing | {"name": "losses", "transform": [{"filter": "datum.f == frame && datum.p == policy"}]},
         *drawn,
@@ -128,22 +130,22 @@ def replay(
         {"name": "policy", "value": 0, "bind": choice | {"name": "Losses of"}},
     ]
     legend = {_one_in("Vehicle", every): POINTS, _one_in("Lost task", share): MARKED} | kinds
-    return sheet.chart(layers, legend, params, title={"text": {"expr": "spans[frame]"}, "anchor": "end"})
+    return canvas.chart(layers, legend, params, title={"text": {"expr": "spans[frame]"}, "anchor": "end"})
 
 
-def _entry(sheet: Sheet, label: str, places: pl.DataFrame, look: Look) -> dict[str, Look]:
-    """For the legend, which owns up to the places that the sheet leaves out."""
-    if outside := sheet.count_outside(places):
+def _entry(canvas: Canvas, label: str, places: pl.DataFrame, look: Look) -> dict[str, Look]:
+    """For the legend, which owns up to the places that the canvas leaves out."""
+    if outside := canvas.count_outside(places):
         label += f", {outside:,} further out"
     return {label: look} if places.height else {}
 
 
-def _dots(sheet: Sheet, points: pl.DataFrame) -> Chart:
+def _dots(canvas: Canvas, points: pl.DataFrame) -> Chart:
     dots = _thinned(points, MOST_POINTS).select("x_m", "y_m")
-    return sheet.strokes(dots, POINTS.colour, 2 if points.height > 1000 else 3.2)
+    return canvas.strokes(dots, POINTS.colour, 2 if points.height > 1000 else 3.2)
 
 
-def _sites(sheet: Sheet, sites: pl.DataFrame, label: str, size: int) -> tuple[list[Chart], dict[str, Look]]:
+def _sites(canvas: Canvas, sites: pl.DataFrame, label: str, size: int) -> tuple[list[Chart], dict[str, Look]]:
     """A layer for each kind, and their entries in the legend."""
     kind = pl.col("kind").cast(pl.String).fill_null(label) if "kind" in sites.columns else pl.lit(label)
     kinds = sites.with_columns(kind=kind).partition_by("kind")
@@ -152,17 +154,17 @@ def _sites(sheet: Sheet, sites: pl.DataFrame, label: str, size: int) -> tuple[li
     legend: dict[str, Look] = {}
     for own, look in zip(kinds, looks, strict=False):
         mark = look.mark(size=size, stroke="white", strokeWidth=0.6)
-        layers.append(sheet.draw(own.select("x_m", "y_m", tip=text("site")), mark))
-        legend |= _entry(sheet, own["kind"][0], own, look)
+        layers.append(canvas.draw(own.select("x_m", "y_m", tip=text("site")), mark))
+        legend |= _entry(canvas, own["kind"][0], own, look)
     return layers, legend
 
 
-def _names(sheet: Sheet, sites: pl.DataFrame) -> list[Chart]:
+def _names(canvas: Canvas, sites: pl.DataFrame) -> list[Chart]:
     """Each name at the corner of its site where it covers least of the other sites and names."""
     sites = sites.with_columns(name=text("site"))
-    centres = sites.select(*(axis.alias(name) for axis, name in zip(sheet.pixels(), "xy", strict=True)))
+    centres = sites.select(*(axis.alias(name) for axis, name in zip(canvas.pixels(), "xy", strict=True)))
     taken = np.tile(centres.to_numpy(), 2) + np.array([-4, -4, 4, 4])  # left, top, right, bottom
-    half_sheet = np.array([sheet.width, sheet.height]) / 2
+    half_canvas = np.array([canvas.width, canvas.height]) / 2
     sides = np.array([(1, -1), (1, 1), (-1, -1), (-1, 1)])
     chosen = []
     for centre, name in zip(centres.to_numpy(), sites["name"], strict=True):
@@ -170,7 +172,7 @@ def _names(sheet: Sheet, sites: pl.DataFrame) -> list[Chart]:
         middles = centre + sides * (half + np.array([5, 2]))
         low, high = middles - half, middles + half
         overlaps = np.minimum(high[:, None], taken[:, 2:]) - np.maximum(low[:, None], taken[:, :2])
-        cut_off = (np.abs(middles) + half - half_sheet).clip(0).sum(axis=1) * NAME_PIXELS * 2
+        cut_off = (np.abs(middles) + half - half_canvas).clip(0).sum(axis=1) * NAME_PIXELS * 2
         best = np.argmin(overlaps.clip(0).prod(axis=2).sum(axis=1) + cut_off)
         taken = np.vstack([taken, [*low[best], *high[best]]])
         chosen.append(sides[best])
@@ -184,10 +186,10 @@ def _names(sheet: Sheet, sites: pl.DataFrame) -> list[Chart]:
         "dy": {"expr": "7 * datum.down"},
     }
     halo = {"stroke": "white", "strokeWidth": 2.5, "strokeJoin": "round"}
-    return [sheet.draw(placed, mark | more, text={"field": "name"}) for more in (halo, {"color": style.INK})]
+    return [canvas.draw(placed, mark | more, text={"field": "name"}) for more in (halo, {"color": style.INK})]
 
 
-def _ranges(sheet: Sheet, sites: pl.DataFrame) -> Chart:
+def _ranges(canvas: Canvas, sites: pl.DataFrame) -> Chart:
     discs = _with_ranges(sites).select("x_m", "y_m", "range_m")
     mark = {
         "type": "point",
@@ -199,28 +201,28 @@ def _ranges(sheet: Sheet, sites: pl.DataFrame) -> Chart:
         "strokeWidth": 0.6,
         "opacity": 1 if discs.height <= 12 else 0.3,
     }
-    return sheet.draw(discs, mark) | {"name": "ranges"}
+    return canvas.draw(discs, mark) | {"name": "ranges"}
 
 
-def _counted(sheet: Sheet, places: pl.DataFrame) -> pl.DataFrame:
-    right, down = ((axis / CELL_PIXELS).round() for axis in sheet.pixels())
+def _counted(canvas: Canvas, places: pl.DataFrame) -> pl.DataFrame:
+    right, down = ((axis / CELL_PIXELS).round() for axis in canvas.pixels())
     cells = places.group_by(right=right, down=down, maintain_order=True)
     return cells.agg(pl.mean("x_m", "y_m"), tip=pl.len()).select("x_m", "y_m", "tip")
 
 
-def _cells(sheet: Sheet, cells: pl.DataFrame, fullest: int) -> Chart:
+def _cells(canvas: Canvas, cells: pl.DataFrame, fullest: int) -> Chart:
     scale = {"domain": [0, fullest], "range": [4, 260]}
     size = {"field": "tip", "type": "quantitative", "scale": scale, "legend": None}
-    return sheet.draw(cells, MARKED.mark(opacity=0.8), size=size)
+    return canvas.draw(cells, MARKED.mark(opacity=0.8), size=size)
 
 
-def _streets(sheet: Sheet, streets: pl.DataFrame) -> pl.DataFrame:
-    """The segments on or near the sheet, since a network may be a whole region's."""
+def _streets(canvas: Canvas, streets: pl.DataFrame) -> pl.DataFrame:
+    """The segments on or near the canvas, since a network may be a whole region's."""
     ends = pl.col("x_m", "y_m").shift(-1).over("street").name.prefix("to_")
     segments = _lines(streets.with_columns(ends))
-    right, down = sheet.pixels()
+    right, down = canvas.pixels()
     length_m = ((pl.col("to_x_m") - pl.col("x_m")) ** 2 + (pl.col("to_y_m") - pl.col("y_m")) ** 2).sqrt()
-    reach = max(sheet.width, sheet.height) + length_m / sheet.m_per_pixel
+    reach = max(canvas.width, canvas.height) + length_m / canvas.m_per_pixel
     return segments.filter(right.abs() < reach, down.abs() < reach).top_k(MOST_STREETS, by=length_m)
 
 

@@ -1,4 +1,4 @@
-"""The sheet that a map is drawn on: what it shows of the plane, at one scale for both axes.
+"""The canvas that a map is drawn on: what it shows of the plane, at one scale for both axes.
 
 Every position follows the parameter `view`, [x_m, y_m, metres a pixel] at the centre, which the page changes
 to pan and zoom.
@@ -32,7 +32,7 @@ class Look(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Canvas:
     centre_m: tuple[float, float]
     m_per_pixel: float
     width: int
@@ -46,8 +46,8 @@ class Sheet:
         reach_m: float,
         size: tuple[int, int],
         kept: Sequence[pl.DataFrame] = (),
-    ) -> "Sheet":
-        """The least sheet that shows all the `kept` places, and the frames' but for any far from the rest."""
+    ) -> "Canvas":
+        """The least that shows all the `kept` places, and the frames' but for any far from the rest."""
         places = np.concatenate([frame.select("x_m", "y_m").to_numpy() for frame in (*kept, *frames)])
         places = places if len(places) else np.zeros((1, 2))
         first = np.quantile(places, FAR_SHARE, axis=0, method="lower")
@@ -57,7 +57,7 @@ class Sheet:
         is_shown |= np.arange(len(places)) < sum(map(len, kept))
         low, high = places[is_shown].min(axis=0), places[is_shown].max(axis=0)
         span_m = max(high - low) or 1000
-        # A straight road has no height, so its sheet is as high as the ranges reach, within reason.
+        # A straight road has no height, so its canvas is as high as the ranges reach, within reason.
         size_m = np.maximum(high - low, max(2 * min(reach_m, span_m / 3), span_m / 7)) + span_m / 15
         m_per_pixel = float(max(size_m / size))
         pixels = (size_m / m_per_pixel).round().astype(int).tolist()
@@ -137,7 +137,7 @@ class Sheet:
         )
 
 
-# The longest of 1, 2 or 5 times a power of ten that fits in a quarter of the sheet.
+# The longest of 1, 2 or 5 times a power of ten that fits in a quarter of the canvas.
 _SCALE_BAR_PARAMS = [
     {"name": "room_m", "expr": "view[2] * width / 4"},
     {"name": "decade_m", "expr": "pow(10, floor(log(room_m) / LN10))"},
