@@ -1,6 +1,7 @@
 from functools import partial
 
 from offramp.cli import options
+from offramp.cli.assignments import changed_keys
 from offramp.errors import InputError
 
 
@@ -39,7 +40,7 @@ def compare(
         train_seeds=train_seeds,
         episodes=episodes,
         observation=observation,
-        set=options.changed_keys(set),
+        set=changed_keys(set),
         save_tasks=save_tasks,
         jobs=jobs,
         cluster=cluster,

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import Parameter
 
@@ -51,20 +51,6 @@ Observation = Annotated[
     str,
     Parameter(help="What learners given by name see: paper, or extended, which is all that marginal sees."),
 ]
-
-
-def key_and_text(flag: str, assignment: str) -> tuple[str, str]:
-    key, equals, text = assignment.partition("=")
-    if not equals:
-        raise InputError(f"{flag} {assignment}: write KEY=VALUE, as in traffic.vehicles=50")
-    return key.strip(), text
-
-
-def changed_keys(assignments: list[str] | None) -> dict[str, Any]:
-    from offramp.vehicular.scenario.parsing import parse_value
-
-    pairs = (key_and_text("--set", assignment) for assignment in assignments or [])
-    return {key: parse_value(text) for key, text in pairs}
 
 
 def fail_on(failures: Sequence["Failure"]) -> None:

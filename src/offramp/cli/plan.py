@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from offramp.cli import options
+from offramp.cli.assignments import changed_keys
 from offramp.errors import NoAnswerError
 
 
@@ -54,7 +55,7 @@ def plan(
         candidate_columns=candidate_columns,
         policy=policy,
         episodes=episodes,
-        set=options.changed_keys(set),
+        set=changed_keys(set),
         jobs=jobs,
         cluster=cluster,
     )

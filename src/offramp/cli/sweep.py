@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from offramp.cli import options
-from offramp.errors import InputError
+from offramp.cli.assignments import changed_keys, point_keys, varied_keys
 
 
 def sweep(
@@ -34,32 +34,19 @@ def sweep(
         One point to visit, as KEY=V,KEY=V,... Repeat it for a list of points in place of a full grid.
     """
     from offramp.studies.sweep import sweep
-    from offramp.vehicular.scenario.parsing import parse_values
 
-    values: dict[str, list[object]] = {}
-    for key, text in (options.key_and_text("--vary", assignment) for assignment in vary or []):
-        values.setdefault(key, []).extend(parse_values(text))
     study = partial(
         sweep,
         scenario,
-        values,
+        varied_keys(vary),
         policies,
-        points=list(map(_keys_of, point)) if point else None,
+        points=list(map(point_keys, point)) if point else None,
         seeds=seeds,
         train_seeds=train_seeds,
         episodes=episodes,
         observation=observation,
-        set=options.changed_keys(set),
+        set=changed_keys(set),
         jobs=jobs,
         cluster=cluster,
     )
     options.fail_on(options.present(study, as_json=as_json, out=out, overwrite=overwrite).failures)
-
-
-def _keys_of(point: str) -> dict[str, object]:
-    from offramp.vehicular.scenario.parsing import parse_value, split_values
-
-    pairs = [options.key_and_text("--point", assignment) for assignment in split_values(point)]
-    if len(dict(pairs)) < len(pairs):
-        raise InputError(f"--point {point}: sets a key twice; repeat --point for another point")
-    return {key: parse_value(text) for key, text in pairs}

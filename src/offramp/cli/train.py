@@ -2,6 +2,7 @@ from functools import partial
 from pathlib import Path
 
 from offramp.cli import options
+from offramp.cli.assignments import changed_keys
 
 
 def train(
@@ -43,7 +44,7 @@ def train(
         scenario,
         episodes=episodes,
         seed=seed,
-        set=options.changed_keys(set),
+        set=changed_keys(set),
         observation=observation,
         learning_rate=learning_rate,
         discount=discount,

@@ -2,8 +2,6 @@
 
 import difflib
 import os
-import re
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -86,30 +84,6 @@ def _with_class_keys(keys: dict[str, Any], places: dict[str, str]) -> dict[str, 
             {**kind, **changed} if known == name else kind for kind, known in zip(classes, names, strict=True)
         ]
     return keys
-
-
-def parse_value(text: str) -> Any:
-    """A TOML value; a bare word is a string."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return text.strip()
-
-
-def parse_values(text: str) -> list[Any]:
-    return list(map(parse_value, split_values(text)))
-
-
-def split_values(text: str) -> list[str]:
-    """At the commas that are outside brackets, braces and quotes."""
-    parts, depth = [""], 0
-    for token in re.findall(r""""(?:\\.|[^"\\])*"|'[^']*'|.""", text, re.DOTALL):
-        depth = max(0, depth + (token in ("[", "{")) - (token in ("]", "}")))
-        if token == "," and not depth:
-            parts.append("")
-        else:
-            parts[-1] += token
-    return [part for part in parts if part.strip()]
 
 
 def class_keys(source: Any, changes: Mapping[str, Any]) -> dict[str, Any]:
