@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from xml.etree import ElementTree
 from xml.parsers import expat
 
 from offramp.errors import InputError
@@ -61,6 +62,15 @@ def feed(
         parser.Parse(b"", True)
     except expat.ExpatError:
         raise CutOffError(f"{path}: the file is cut off") from None
+
+
+def tree_of(path: Path, max_bytes: int) -> ElementTree.Element:
+    """A small file, whole."""
+    parser, builder = new_parser(path), ElementTree.TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler = builder.data
+    list(feed(parser, path, max_bytes=max_bytes))
+    return builder.close()
 
 
 def elements(path: Path) -> Iterator[tuple[str, dict[str, str]]]:

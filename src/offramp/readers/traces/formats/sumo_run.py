@@ -5,50 +5,27 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
-import defusedxml.ElementTree
-
-from offramp.errors import InputError, import_extra
+from offramp.errors import InputError, import_extra, tell
 from offramp.readers import limits
-from offramp.readers.source import BLOCK_BYTES, Stream, existing_file, first_bytes
+from offramp.readers.source import BLOCK_BYTES, Stream, existing_file
 from offramp.readers.trace import Trace
-from offramp.readers.xml import elements, root_of
+from offramp.readers.xml import elements, root_of, tree_of
 
 # What these sections set is where results go and who may connect, not how traffic moves.
 DROPPED_SECTIONS = {"configuration", "output", "report", "traci_server", "gui_only"}
 OUTPUT_OPTION = r"(output|dump|log|\.file)$|^save-|^(summary|tripinfo|vehroutes?|netstate)$"
-NO_SCHEMAS = [
-    "--xml-validation",
-    "never",
-    "--xml-validation.net",
-    "never",
-    "--xml-validation.routes",
-    "never",
-]
+NO_SCHEMAS = [f"--xml-validation{kind}=never" for kind in ("", ".net", ".routes")]
+ROOTS = ("configuration", "sumoConfiguration", "launch")
 
 
 def is_configuration(path: Path) -> bool:
     """SUMO's, under any name, or the launch file with which Veins starts one."""
-    return path.suffix.lower() == ".sumocfg" or root_of(path) in (
-        "configuration",
-        "sumoConfiguration",
-        "launch",
-    )
-
-
-def _root(path: Path) -> ElementTree.Element:
-    try:
-        root: ElementTree.Element = defusedxml.ElementTree.fromstring(
-            first_bytes(path, limits.SETTINGS_BYTES)
-        )
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise InputError(f"{path}: not a SUMO configuration in XML without entities ({error})") from None
-    return root
+    return path.suffix.lower() == ".sumocfg" or root_of(path) in ROOTS
 
 
 def _launched(path: Path, launch: ElementTree.Element) -> tuple[Path, list[str]]:
@@ -71,14 +48,13 @@ class SumoConfiguration:
     def __init__(self, path: Path) -> None:
         self._given = path
         self._seed: list[str] = []
-        if (root := _root(path)).tag == "launch":
+        if (root := tree_of(path, limits.SETTINGS_BYTES)).tag == "launch":
             path, self._seed = _launched(path, root)
-            root = _root(path)
+            root = tree_of(path, limits.SETTINGS_BYTES)
         self.path = path
-        options = root.iter()
         self._files = {
             option.tag: self._files_in(option.get("value") or option.get("v") or option.text or "", path)
-            for option in options
+            for option in root.iter()
             if not re.search(OUTPUT_OPTION, option.tag)
         }
         networks = [file for name in ("net-file", "net", "n") for file in self._files.get(name, [])]
@@ -102,7 +78,7 @@ class SumoConfiguration:
             setup = folder / "run.sumocfg"
             # SUMO itself sorts the options into sections, whatever short names the user chose.
             self._sumo(folder, "-c", self.path.resolve(), "--save-configuration", setup)
-            print(f"Running SUMO on {self.path.name!r}; its trace is kept for next time.", file=sys.stderr)
+            tell(f"Running SUMO on {self.path.name!r}; its trace is kept for next time.")
             tree = ElementTree.parse(setup)
             for section in tree.getroot():
                 for option in list(section):
@@ -112,24 +88,14 @@ class SumoConfiguration:
             tree.write(setup)
             # Detectors name their own files. SUMO puts the prefix after a file's folder: climb out of it.
             prefix = "../" * 40 + folder.relative_to(folder.anchor).as_posix() + "/"
-            output = ["--fcd-output", "offramp.fcd.xml", "--fcd-output.attributes", "x,y,speed"]
-            self._sumo(
-                folder,
-                "-c",
-                setup,
-                *output,
-                *self._seed,
-                "--output-prefix",
-                prefix,
-                "--no-step-log",
-                "--no-warnings",
-            )
+            trace = folder / "offramp.fcd.xml"
+            output = ["--fcd-output", trace.name, "--fcd-output.attributes", "x,y,speed"]
+            output += ["--output-prefix", prefix, "--no-step-log", "--no-warnings"]
+            self._sumo(folder, "-c", setup, *output, *self._seed)
             try:
-                return read(folder / "offramp.fcd.xml")
+                return read(trace)
             except InputError as error:
-                raise type(error)(
-                    str(error).replace(str(folder / "offramp.fcd.xml"), str(self.path))
-                ) from None
+                raise type(error)(str(error).replace(str(trace), str(self.path))) from None
 
     def _sumo(self, folder: Path, *arguments: str | Path) -> None:
         done = subprocess.run(
