@@ -149,14 +149,14 @@ def test_gps_log_against_geodesics(shared_data):
     assert trace.distance_m == pytest.approx(steps_m[driven].sum(), rel=0.002)
 
 
-def test_a_second_read_comes_from_the_cache_and_needs_no_table_library(saved):
+def test_a_second_read_comes_from_the_cache_and_projects_nothing(saved):
     path = saved(gps([0, 5, 10]))
     first, second = read_trace(path), pickle.loads(pickle.dumps(read_trace(path)))
     for name, value in vars(first).items():
         np.testing.assert_equal(getattr(second, name), value)
     script = "import sys, offramp.readers.traces as t; t.read_trace(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True)
-    assert not {"polars", "pyproj", "openpyxl"} & set(modules.stdout.split())
+    assert "pyproj" not in modules.stdout.split()
 
 
 @pytest.mark.parametrize("hashed_bytes", [cache.HASHED_BYTES, 10])

@@ -11,10 +11,14 @@ from offramp.readers.source import Source, TooLargeError, existing_file
 from offramp.readers.tables.naming import ColumnNames, entries_of
 from offramp.readers.trace import Coordinates, Trace
 from offramp.readers.traces import cache
+from offramp.readers.traces.formats.fcd import read_fcd
 from offramp.readers.traces.formats.folder import logs_in
-from offramp.readers.traces.formats.ns2 import is_ns2
+from offramp.readers.traces.formats.ns2 import is_ns2, read_ns2
 from offramp.readers.traces.formats.sumo_run import SumoConfiguration, is_configuration
+from offramp.readers.traces.formats.tabular import read_tabular
+from offramp.readers.traces.legs import build_trace
 from offramp.readers.traces.network import with_network
+from offramp.readers.traces.points import Points, Window
 from offramp.readers.xml import root_of
 
 WHOLE = (0.0, math.inf)
@@ -81,13 +85,6 @@ def _reader_of(source: Source) -> tuple[Callable[[_Reading], Trace], Path | None
 
 
 def _parse(source: Source, reading: _Reading) -> Trace:
-    # Imported here, so that a cached trace does not wait for polars.
-    from offramp.readers.traces.formats.fcd import read_fcd
-    from offramp.readers.traces.formats.ns2 import read_ns2
-    from offramp.readers.traces.formats.tabular import read_tabular
-    from offramp.readers.traces.legs import build_trace
-    from offramp.readers.traces.points import Points, Window
-
     def gather(window: Window | None) -> Points:
         if isinstance(source, Path) and source.is_file():
             read = read_fcd if root_of(source) == "fcd-export" else read_ns2 if is_ns2(source) else None

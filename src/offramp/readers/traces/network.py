@@ -3,17 +3,15 @@
 import dataclasses
 import itertools
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from offramp.errors import InputError
 from offramp.readers.projection import Axis, Projection
 from offramp.readers.trace import Trace
 from offramp.readers.xml import elements
-
-if TYPE_CHECKING:
-    import polars as pl
 
 MARGIN_M = 1000
 NO_PROJECTION = ("", "!", "-", ".")  # none, or SUMO's own rough one
@@ -67,13 +65,11 @@ def in_each_frame(trace: Trace, x_m: Axis, y_m: Axis) -> list[tuple[Axis, Axis]]
     return [frame for frame in frames if frame]
 
 
-def read_streets(trace: Trace) -> "pl.DataFrame | None":
+def read_streets(trace: Trace) -> pl.DataFrame | None:
     """The points of each street of the trace's network, in order: street, name, lanes, x_m and y_m.
 
     A street is one direction of a road between two junctions. None where no network is known.
     """
-    import polars as pl
-
     if trace.network is None:
         return None
     streets: list[tuple[str | None, list[str]]] = []

@@ -5,16 +5,15 @@ import re
 import sys
 from array import array
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from offramp.errors import InputError
 from offramp.readers import limits
 from offramp.readers.source import check_length, check_rows, first_bytes, open_text
-
-if TYPE_CHECKING:
-    from offramp.readers.traces.points import Points, Window
+from offramp.readers.traces.clock import Clock
+from offramp.readers.traces.points import FARTHEST, Points, Window
 
 _NUMBER = r"\s+([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)"
 COMMAND = re.compile(
@@ -23,7 +22,6 @@ COMMAND = re.compile(
 )
 NO_MOVEMENT = re.compile(r"\s*(#|$)|.*\$god_")
 INSTANT_S = 1e-5
-FARTHEST = 1e8
 
 
 def is_ns2(path: Path) -> bool:
@@ -52,7 +50,7 @@ class _Node:
                 if (len(path) == 1 and time_s <= path[0][0] + INSTANT_S) or time_s < path[-1][0]:
                     path.pop()
                 to = x if math.isnan(to_x) else to_x, y if math.isnan(to_y) else to_y
-                path.append((time_s + INSTANT_S * bool(path), *to))
+                path.append((time_s + INSTANT_S if path else time_s, *to))
             elif speed > 0 and (takes_s := math.hypot(to_x - x, to_y - y) / speed) != 0:
                 path.append((path[-1][0] + max(takes_s, INSTANT_S), to_x, to_y))
         return path, passing
@@ -71,12 +69,7 @@ def _stop_at(path: list[tuple[float, float, float]], time_s: float) -> None:
             path.append((time_s, x + share * (end_x - x), y + share * (end_y - y)))
 
 
-def read_ns2(path: Path, window: "Window | None") -> "Points":
-    import polars as pl
-
-    from offramp.readers.traces.clock import Clock
-    from offramp.readers.traces.points import Points
-
+def read_ns2(path: Path, window: Window | None) -> Points:
     paths = {name: node.waypoints() for name, node in _nodes(path).items()}
     end_s = max((waypoints[-1][0] for waypoints, _ in paths.values()), default=0)
     points = Points(str(path), Clock(str(path), in_seconds=True), "waypoints", stated="metres")
