@@ -59,9 +59,7 @@ TASKS = Layout(
 
 
 class TaskTable(NamedTuple):
-    rows: (
-        pl.DataFrame
-    )  # time_s, vehicle, size_mb, cycles, deadline_s, class, and `row`, the place in the file
+    rows: pl.DataFrame  # time_s, vehicle, size_mb, cycles, deadline_s, class, and `row` in the file
     ignored: list[str]
 
 
@@ -74,17 +72,8 @@ def read_tasks(source: Source, columns: ColumnNames = None) -> TaskTable:
         table.matches.pop("cycles_per_bit", None)
     else:
         tasks = tasks.with_columns(cycles=pl.col(work) * pl.col("size_mb") * 8e6)
-    deadline_s = (
-        pl.col("deadline_s").fill_null(math.inf) if "deadline_s" in tasks.columns else pl.lit(math.inf)
-    )
-    task_class = pl.col("class") if "class" in tasks.columns else pl.lit(None, pl.String)
-    rows = tasks.select(
-        "time_s",
-        "vehicle",
-        "size_mb",
-        "cycles",
-        deadline_s.alias("deadline_s"),
-        task_class.alias("class"),
-        "row",
-    )
+    deadline_s = pl.col("deadline_s").fill_null(math.inf)
+    absent = {"deadline_s": pl.lit(math.inf), "class": pl.lit(None, pl.String)}
+    tasks = tasks.with_columns(**{name: cells for name, cells in absent.items() if name not in tasks.columns})
+    rows = tasks.select("time_s", "vehicle", "size_mb", "cycles", deadline_s, "class", "row")
     return TaskTable(rows, table.ignored)

@@ -11,7 +11,8 @@ import polars as pl
 
 from offramp.errors import InputError
 from offramp.storage import write_atomically
-from offramp.studies.results.result import Rerun, Result
+from offramp.studies.results.rerun import Rerun
+from offramp.studies.results.result import Result
 
 CONTENTS = {
     "scenario.toml": "The highway, with every setting and its default",

@@ -19,7 +19,8 @@ from offramp.readers.traces import read_trace
 from offramp.readers.traces.network import read_streets
 from offramp.report.content import Figure, Section, Table
 from offramp.report.wording import duration
-from offramp.studies.results.result import Rerun, Result
+from offramp.studies.results.rerun import Rerun
+from offramp.studies.results.result import Result
 
 MAP_POINTS = 4000
 

@@ -46,9 +46,7 @@ def find_header(rows: Sequence[list[str]], layout: Layout) -> Header:
         return Header(0, filled[0] + 1, rows[filled[0]]) if filled else Header(0, 0, [])
     width = usual_width(rows)
     numbers = [cell for cell in rows[filled[0]] if cell]
-    if len(numbers) > 2 and numbers == list(
-        map(str, range(len(numbers)))
-    ):  # pandas, for columns without names
+    if len(numbers) > 2 and numbers == list(map(str, range(len(numbers)))):  # pandas, for unnamed columns
         return Header(0, filled[0] + 1, [""] * len(rows[filled[0]]))
     if sum(map(is_value, rows[filled[0]])) < 2:  # lines of another width may describe the file
         data = [at for at in data if len(rows[at]) == width] or data

@@ -93,9 +93,8 @@ class Clock:
         """The style of all the times so far."""
         style, *others = self._readings
         for other in others:
-            if len(
-                apart := np.concatenate(self._readings[other]) - np.concatenate(self._readings[style])
-            ) and (np.ptp(apart) > 1e-3):
+            apart = np.concatenate(self._readings[other]) - np.concatenate(self._readings[style])
+            if len(apart) and np.ptp(apart) > 1e-3:
                 raise InputError(
                     f"{self._place}: the dates could be day or month first; write them as 2024-01-31"
                 )

@@ -15,7 +15,14 @@ from offramp.studies.compare.tables import first_seed, site_load, task_table
 from offramp.studies.grid import details, summaries
 from offramp.studies.grid.idle import check_keys
 from offramp.studies.grid.jobs import Pool
-from offramp.studies.grid.points import Point, check_counts, evaluate, raise_first_failure, train_missing
+from offramp.studies.grid.points import (
+    Point,
+    check_counts,
+    count_runs,
+    evaluate,
+    raise_first_failure,
+    train_missing,
+)
 from offramp.studies.grid.rerunning import policy_flags, scenario_rerun
 from offramp.studies.results import ranking
 from offramp.studies.results.rerun import Rerun
@@ -55,8 +62,8 @@ def compare(
     chosen = parse_policies(policies)
     point, pool = Point(build_system(settings), chosen), Pool(jobs, cluster)
     check_keys([point])
-    runs = seeds * sum(train_seeds if policy.to_learn else len(policy.deciders) for policy in chosen)
-    if save_tasks and (rows := runs * point.system.expected_tasks) > MAX_SAVED_TASKS:
+    rows = count_runs([point], seeds, train_seeds) * point.system.expected_tasks
+    if save_tasks and rows > MAX_SAVED_TASKS:
         raise InputError(
             f"--save-tasks: {rows:,.0f} rows are past the limit of {MAX_SAVED_TASKS:,}: use fewer seeds"
         )

@@ -17,19 +17,8 @@ from offramp.vehicular.system.system import System, Window
 REPLAY_FRAMES = 60
 TRAFFIC_POINTS = 3_000
 TASK_COLUMNS = (
-    *(
-        "policy",
-        "seed",
-        "task",
-        "vehicle",
-        "time_s",
-        "action",
-        "site",
-        "delay_s",
-        "energy_j",
-        "cost",
-        "outcome",
-    ),
+    *("policy", "seed", "task", "vehicle", "time_s", "action", "site"),
+    *("delay_s", "energy_j", "cost", "outcome"),
     *("train_seed", "size_mb", "cycles", "deadline_s", "class", "fraction", "power_dbm", "peer"),
 )
 MAX_DRAWN_TASKS = 2_000_000  # for each policy, to bound memory; a longer run is drawn from its start

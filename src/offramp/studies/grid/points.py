@@ -76,9 +76,12 @@ def check_counts(**counts: Any) -> None:
             )
 
 
-def _check_runs(points: Sequence[Point], seeds: int, train_seeds: int = 1) -> None:
+def count_runs(points: Sequence[Point], seeds: int, train_seeds: int = 1) -> int:
     policies = (policy for point in points for policy in point.policies)
-    total = seeds * sum(train_seeds if policy.to_learn else len(policy.deciders) for policy in policies)
+    return seeds * sum(train_seeds if policy.to_learn else len(policy.deciders) for policy in policies)
+
+
+def _check_runs(total: int) -> None:
     if total > MAX_RUNS:
         raise InputError(f"that is {total:,} runs, past the limit of {MAX_RUNS:,}: use fewer seeds or values")
 
@@ -97,7 +100,7 @@ def train_missing(
     Nothing is trained if evaluating on `seeds` seeds would then be refused.
     """
     check_observation(observation)
-    _check_runs(points, seeds, train_seeds)
+    _check_runs(count_runs(points, seeds, train_seeds))
     wanted = []
     for point in points:
         for place, policy in enumerate(point.policies):
@@ -119,7 +122,7 @@ def evaluate(
     points: Sequence[Point], seeds: int, pool: Pool, *, is_stored: bool, keeps_tasks: bool = False
 ) -> None:
     """Fill in each point's results and bounds."""
-    _check_runs(points, seeds)
+    _check_runs(count_runs(points, seeds))
     wanted: list[tuple[Point, Job, tuple[str, int | None, int] | None]] = []
     for point in points:
         for policy in point.policies:

@@ -1,6 +1,7 @@
 """Files of geographic points, as tables: GeoJSON, GPX and SUMO's points of interest."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,7 @@ from offramp.readers.xml import feed, new_parser
 Record = dict[str, str | None]
 
 # Properties of these names would be rivals to the geometry.
-POSITION_NAMES = {
-    "x",
-    "y",
-    "x_m",
-    "y_m",
-    "lat",
-    "lon",
-    "lng",
-    "long",
-    "latitude",
-    "longitude",
-    "easting",
-    "northing",
-}
+POSITION_NAME = r"(?i)[xy](_m)?|lat(itude)?|lon|lng|long(itude)?|easting|northing"
 POI_COLUMNS = {"id": "id", "x": "x_m", "y": "y_m", "lon": "lon", "lat": "lat", "type": "type", "name": "name"}
 
 
@@ -72,7 +60,7 @@ def _to_degrees(path: Path, system: str) -> Any:
 
 def _properties(feature: dict[str, Any]) -> Record:
     properties = {
-        f"#{name}" if name.lower() in POSITION_NAMES else name: _text(value)
+        f"#{name}" if re.fullmatch(POSITION_NAME, name) else name: _text(value)
         for name, value in (feature.get("properties") or {}).items()
     }
     if "id" in feature and not {name.lower() for name in properties} & {"id", "name", "site"}:

@@ -49,6 +49,7 @@ TRACE = Layout(
     either=PAIRS,
     named_with="traffic.columns (for inspect, --columns)",
 )
+NAMED_FILES = 5  # of those in a folder that are not read
 SUMOS_COLUMNS = ("time", "id", "x", "y", "speed")
 METRES_ADVICE = ". Are lat and lon swapped? For metres, set traffic.coordinates or --coordinates to metres"
 
@@ -83,9 +84,8 @@ def _read_folder(points: Points, folder: Path, layout: Layout, coordinates: Coor
         )
     points.skipped["files that are empty or no logs"] += len(others)
     if others:
-        points.notes.append(
-            f"Not read: {', '.join(file.name for file in others[:5])}{', …' * (len(others) > 5)}."
-        )
+        more = ", …" if len(others) > NAMED_FILES else ""
+        points.notes.append(f"Not read: {', '.join(file.name for file in others[:NAMED_FILES])}{more}.")
 
 
 class _Log:
@@ -132,7 +132,7 @@ class _Log:
             attributes = sumo_attributes(sheet.headers)
             named = {at for name in self.layout.names for at in name.positions_in(sheet.headers)}
             headers = [
-                sheet.headers[at] if at in named else attribute * (attribute in SUMOS_COLUMNS)
+                sheet.headers[at] if at in named else attribute if attribute in SUMOS_COLUMNS else ""
                 for at, attribute in enumerate(attributes)
             ]
         matches = match_headers(sheet.place, headers, self.layout)
@@ -171,11 +171,8 @@ class _Log:
         in_seconds = sumo or matches["time_s"].factor is not None
         if points.columns and (points.stated, points.clock.in_seconds) != (stated, in_seconds):
             raise InputError(f"{self.table.sheet.place}: its times or positions are unlike the other logs'")
-        points.kind, points.stated, points.clock.in_seconds = (
-            "sumo" if sumo else "samples",
-            stated,
-            in_seconds,
-        )
+        points.kind = "sumo" if sumo else "samples"
+        points.stated, points.clock.in_seconds = stated, in_seconds
         points.unnamed |= "vehicle" not in matches
         points.speed_unit_mps = matches["speed"].factor if "speed" in matches else points.speed_unit_mps
         for name, match in matches.items():
