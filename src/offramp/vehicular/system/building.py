@@ -4,12 +4,9 @@ import dataclasses
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
 import polars as pl
 
-from offramp.engine.records import INSTANT_S
 from offramp.errors import InputError
 from offramp.readers.parked import read_parked
 from offramp.readers.sites import FOR_PLANNING, read_site_table
@@ -19,10 +16,11 @@ from offramp.readers.trace import Trace
 from offramp.readers.traces import read_trace
 from offramp.structs.layout import records
 from offramp.vehicular.scenario.effects import check_noise, idle_keys, without_idle
-from offramp.vehicular.scenario.keys import MAX_CLASSES, Scenario
+from offramp.vehicular.scenario.keys import Scenario
 from offramp.vehicular.scenario.values import deadline_span_s
 from offramp.vehicular.system.sites import along_highway, at_junctions, site_table
 from offramp.vehicular.system.system import LONG_DEADLINE_S, System, Traffic
+from offramp.vehicular.system.task_file import class_names, highway_names, task_records
 from offramp.vehicular.system.units import SITE_KEYS
 from offramp.vehicular.world.records import FileTask
 
@@ -80,16 +78,16 @@ def _build(scenario: Scenario, known_traffic: dict[str, Traffic]) -> System:
         traffic = known_traffic.setdefault(trace.digest, Traffic(trace))
         if duration_s == math.inf:
             duration_s = _rest_of_trace_s(scenario, trace)
-    names = traffic.trace.vehicles if traffic else _highway_names(scenario, tasks)
+    names = traffic.trace.vehicles if traffic else highway_names(scenario, tasks)
     if scenario.warmup_s >= duration_s:
         raise InputError(f"warmup_s = {scenario.warmup_s:g}: leaves no task to count in {duration_s:g} s")
     if tasks is None and duration_s < scenario.slot_s and scenario.decisions == "slotted":
         raise InputError(f"slot_s = {scenario.slot_s:g}: is longer than duration_s = {duration_s:g}")
     if duration_s / scenario.slot_s > 1e15:
         raise InputError(f"{duration_s:g} s are too many slots of slot_s = {scenario.slot_s:g}")
-    classes = _class_names(scenario, tasks)
+    classes = class_names(scenario, tasks)
     file_tasks = (
-        records(FileTask, 0) if tasks is None else _file_tasks(scenario, tasks, names, classes, duration_s)
+        records(FileTask, 0) if tasks is None else task_records(scenario, tasks, names, classes, duration_s)
     )
     if traffic and (tasks is None or scenario.rsu.sites is None):
         _check_on_the_road(scenario, traffic.trace, duration_s)
@@ -124,43 +122,12 @@ def _site_table(
         _note_ignored(ignored, scenario.rsu.sites, "sites", [*sites.ignored, *planning])
         return sites.rows
     if traffic:
-        start_s, is_whole = (
-            scenario.traffic.start_s,
-            scenario.duration_s is None and scenario.tasks.file is None,
-        )
+        start_s = scenario.traffic.start_s
+        is_whole = scenario.duration_s is None and scenario.tasks.file is None
         return traffic.sites(scenario.rsu.count, start_s, math.inf if is_whole else start_s + duration_s)
     if scenario.traffic.road == "grid":
         return site_table(at_junctions(scenario.traffic.blocks))
     return site_table(along_highway(scenario.rsu.count or scenario.traffic.zones, scenario.rsu.spacing_m))
-
-
-def _highway_names(scenario: Scenario, tasks: pl.DataFrame | None) -> list[str]:
-    """A task file's vehicles are the highway's first, whatever it calls them."""
-    count = scenario.traffic.vehicles
-    named = [] if tasks is None else sorted(tasks["vehicle"].unique(), key=lambda name: (len(name), name))
-    if len(named) > count:
-        raise InputError(
-            f"{name_of(scenario.tasks.file)}: names {len(named)} vehicles, but traffic.vehicles is {count}"
-        )
-    return list(dict.fromkeys([*named, *map(str, range(count))]))[:count]
-
-
-def _class_names(scenario: Scenario, tasks: pl.DataFrame | None) -> list[str | None]:
-    """Those of the scenario, or else of the task file; then None, if any task has no class."""
-    names: list[str | None] = [kind.name for kind in scenario.tasks.classes or ()]
-    if tasks is None:
-        return names or [None]
-    used, place = (
-        tasks["class"].drop_nulls().unique(maintain_order=True).to_list(),
-        name_of(scenario.tasks.file),
-    )
-    if names and not used:
-        raise InputError(f"{place}: has no class column, so tasks.classes has no effect")
-    if names and (unknown := [name for name in used if name not in names]):
-        raise InputError(f"{place}, column class: {unknown[0]!r} is not among the scenario's tasks.classes")
-    if len(used) > MAX_CLASSES:
-        raise InputError(f"{place}, column class: {len(used):,} classes are past the limit of {MAX_CLASSES}")
-    return (names or used) + ([None] if tasks["class"].has_nulls() else [])
 
 
 def _longest_deadline_s(scenario: Scenario) -> float:
@@ -186,39 +153,6 @@ def _rest_of_trace_s(scenario: Scenario, trace: Trace) -> float:
             "Times count from the trace's first timestamp; duration_s sets how long tasks arrive"
         )
     return trace.duration_s - longest_s - start_s
-
-
-def _file_tasks(
-    scenario: Scenario, table: pl.DataFrame, names: list[str], classes: list[str | None], duration_s: float
-) -> Any:
-    place, start_s = name_of(scenario.tasks.file), scenario.traffic.start_s
-    table = table.with_row_index("id").filter(
-        pl.col("time_s").is_between(start_s, start_s + duration_s, "left")
-    )
-    if table.is_empty():
-        raise InputError(f"{place}: no task has a time from {start_s:g} to {start_s + duration_s:g} s")
-    vehicle = table["vehicle"].replace_strict(names, range(len(names)), default=None)
-    if vehicle.has_nulls():
-        row = table.filter(vehicle.is_null()).row(0, named=True)
-        raise InputError(f"{place}, row {row['row']}, column vehicle: the trace has no {row['vehicle']!r}")
-    tasks = records(FileTask, len(table))
-    if table["class"].null_count() < len(table):
-        named = [name for name in classes if name is not None]
-        tasks["task_class"] = (
-            table["class"].replace_strict(named, range(len(named)), default=len(named)).to_numpy()
-        )
-    else:
-        tasks["task_class"] = len(classes) - 1
-    tasks["id"], tasks["vehicle"] = table["id"].to_numpy(), vehicle.to_numpy()
-    tasks["size_bits"] = table["size_mb"].to_numpy() * 8e6
-    for name in ("time_s", "cycles", "deadline_s"):
-        tasks[name] = table[name].to_numpy()
-    instant_s, since_start_s = INSTANT_S + 1e-15 * tasks["time_s"], tasks["time_s"] - start_s
-    if scenario.decisions == "slotted":
-        tasks["slot"] = np.ceil((since_start_s - instant_s) / scenario.slot_s)
-    else:
-        tasks["slot"] = np.floor((since_start_s + instant_s) / scenario.slot_s)
-    return tasks[np.argsort(np.round(tasks["time_s"] / INSTANT_S), kind="stable")]
 
 
 def _check_on_the_road(scenario: Scenario, trace: Trace, duration_s: float) -> None:
