@@ -66,6 +66,12 @@ def test_an_impossible_action(command, answer, flags, cause):
         ("tasks.deadline_s=0", "tasks.deadline_s"),
         ("tasks.classes=[{name='a'}]", "either rate_hz or period_s"),
         ("tasks.classes=[{name='a',rate_hz=1,weight=-1}]", "weight"),
+        ("rsu.cpu_ghz=5e9", "rsu.cpu_ghz = 5e+09 is past the limit of 1e+06: the key is in GHz"),
+        ("vehicle.cpu_ghz=[0.5,1e9]", "in GHz"),
+        ("rsu.bandwidth_mhz=20e6", "in MHz"),
+        ("radio.path_loss=37.885-urban radio.carrier_ghz=5900", "in GHz"),
+        ("vehicle.kappa=1e-11", "per Hz²"),
+        ("tasks.classes=[{name='a',rate_hz=1,size_mb=8e6}]", "tasks.classes.a.size_mb = 8e+06"),
         ("decisions=sometimes", "on-arrival"),
     ],
 )
@@ -91,6 +97,26 @@ def test_a_key_without_effect(command, key, beside):
     Path("sites.csv").write_text("site,x_m,y_m,cpu_ghz\na,250,0,3\n")
     for study in (("compare", "highway", "--set", f"{key}=2"), ("sweep", "highway", "--vary", f"{key}=2,4")):
         assert_refused(command(*study, "--policies", "edge", *QUICK, *beside), f"{key} has no effect")
+
+
+def test_a_value_that_may_stand_for_no_time_at_all_is_used_and_its_unit_named(command):
+    flags = ("compare", "--policies", "edge", *QUICK, "--set", "radio.link_mbps=1e9")
+    printed = command(*flags)
+    assert (printed.status, printed.err.count("offramp:")) == (0, 1)
+    assert "radio.link_mbps = 1e+09 is used as written, but the key is in Mbit/s" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("key", "table", "cause"),
+    [
+        ("rsu.sites", "x_m,y_m,cpu_ghz\n250,0,5e9", "1e+06 GHz"),
+        ("rsu.sites", "x_m,y_m,bandwidth_mhz\n250,0,20e6", "1e+06 MHz"),
+        ("tasks.file", "time_s,vehicle,size_mb,cycles\n0,a,8e6,1e8", "100000 MB"),
+    ],
+)
+def test_a_cell_in_another_unit_than_its_header(command, key, table, cause):
+    Path("table.csv").write_text(table)
+    assert_refused(command("compare", "--policies", "edge", *QUICK, "--set", f"{key}=table.csv"), cause)
 
 
 def test_only_a_format_1_file_opens_with_such_a_key(command):

@@ -16,3 +16,8 @@ FEATURE_BYTES = 200 * 10**6  # GeoJSON, GPX or SUMO's points of interest
 LOG_FILES = 100_000  # in a folder
 GAP_BYTES = 100 * 10**6
 SETTINGS_BYTES = 10**6  # a scenario or a SUMO configuration
+
+# More than these is a value in another unit, in a scenario or a table.
+CPU_GHZ = 1e6
+BANDWIDTH_MHZ = 1e6
+TASK_MB = 1e5

@@ -26,6 +26,8 @@ _COLUMNS = (
         "size_mb",
         "(task|data|input)?(data)?size|(input)?data|input",
         units=units.MEGABYTES,
+        high=limits.TASK_MB,
+        if_beyond=f" MB. {units.IS_IT_RIGHT}",
         required=True,
         above_low=True,
     ),

@@ -178,8 +178,8 @@ class InputTable:
             numbers = (numbers / 100).zip_with(percent, numbers * (match.factor or 1))
         elif match.factor:
             numbers = numbers * match.factor
-        low = f"is less than {column.low:g}" if column.low else "is negative"
-        self.refuse(cells, column.name, numbers < column.low, f"{{}} {low}{column.if_beyond}")
+        low = f"is less than {column.low:g}{column.if_beyond}" if column.low else "is negative"
+        self.refuse(cells, column.name, numbers < column.low, f"{{}} {low}")
         if column.above_low:
             self.refuse(
                 cells, column.name, numbers < column.low + 1e-15, f"{{}} must be above {column.low:g}"

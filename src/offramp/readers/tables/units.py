@@ -52,6 +52,7 @@ MIPS = _table({"mips mipers mipersec mipersecond": 1, "gips bips": 1e3, "kips": 
 CYCLES = _table({"cycles": 1, "m mcycles megacycles millions": 1e6, "g gcycles gigacycles": 1e9})
 SHARE = _table({"percent pct": 0.01, "fraction share ratio 01": 1})
 
+IS_IT_RIGHT = "Does the header state the unit that the values are in?"
 _EXAMPLES = (
     *((SECONDS, "(s) or (ms)"), (CLOCK, "(s) or (ms)"), (METRES, "(m) or (km)"), (DBM, "(dBm)")),
     *((MEGABYTES, "(MB) or (Mbit)"), (GIGABYTES, "(GB) or (MB)"), (MEGABITS_PER_SECOND, "(Mbps) or (MB/s)")),

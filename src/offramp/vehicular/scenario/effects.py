@@ -1,6 +1,9 @@
-"""Which keys have no effect, given the others. Nothing that the user gave is ignored in silence."""
+"""Which keys have no effect, given the others. Nothing that the user gave is ignored in silence.
 
-import math
+The scenario alone shows most of them. `system/building.py` adds those that its sites leave idle, and
+`studies/grid/idle.py` those that the policies do; `idle_throughout` judges them all.
+"""
+
 from collections.abc import Iterator, Mapping, Sequence
 
 from offramp.errors import InputError, tell
@@ -42,8 +45,6 @@ NEEDS = {
     ("radio.loss_at_1m_db",): ("radio.exponent",),
     ("tasks.file",): ("tasks.columns",),
 }
-LOWEST_TOTAL_NOISE_DBM = -150  # thermal noise over 250 Hz
-LOUDEST_DENSITY_DBM_HZ = -130
 
 
 def clashes(scenario: Scenario) -> dict[str, str]:
@@ -100,36 +101,19 @@ def in_effect(scenario: Scenario) -> dict[str, object]:
     return {key: value for key, value in scenario.values().items() if key not in idle}
 
 
+def idle_throughout(scenarios: Sequence[Scenario], idle: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    """The keys that are `idle` in each of a study's scenarios that gives them, with a reason."""
+    pairs = [(scenario.given(), own) for scenario, own in zip(scenarios, idle, strict=True)]
+    effective = {key for given, own in pairs for key in given if key not in own}
+    return {key: own[key] for given, own in pairs for key in given if key not in effective}
+
+
 def without_idle(scenarios: Sequence[Scenario], idle: Sequence[Mapping[str, str]]) -> list[Scenario]:
-    """Refuse a key that has an effect in none of a study's scenarios. One from a format-1 file is dropped."""
-    givens = [scenario.given() for scenario in scenarios]
-    effective = {key for given, own in zip(givens, idle, strict=True) for key in given if key not in own}
-    dropped: dict[str, str] = {}
-    for scenario, given, own in zip(scenarios, givens, idle, strict=True):
-        for key in sorted(given.keys() - effective):
-            if key not in scenario.stored_keys:
-                raise InputError(f"{key} has no effect {own[key]}")
-            dropped.setdefault(key, own[key])
-    for key, reason in dropped.items():
+    """Refuse a key that is idle throughout. One from a format-1 file is dropped."""
+    reasons = idle_throughout(scenarios, idle)
+    for key, reason in reasons.items():
+        if any(key in scenario.given().keys() - scenario.stored_keys for scenario in scenarios):
+            raise InputError(f"{key} has no effect {reason}")
+    for key, reason in reasons.items():
         tell(f"the scenario file's {key} is left out, since it has no effect {reason}")
-    if not dropped:
-        return list(scenarios)
-    return [
-        Scenario.of(
-            {key: given[key] for key in given if key not in dropped} | {"stored_keys": scenario.stored_keys}
-        )
-        for scenario, given in zip(scenarios, givens, strict=True)
-    ]
-
-
-def check_noise(scenarios: Sequence[Scenario]) -> None:
-    if any((scenario.radio.noise_dbm_hz or -math.inf) > LOUDEST_DENSITY_DBM_HZ for scenario in scenarios):
-        tell("radio.noise_dbm_hz is far above thermal noise, −174: a total goes in radio.noise_dbm")
-    for scenario in scenarios:
-        if (total := scenario.radio.noise_dbm) is not None and total < LOWEST_TOTAL_NOISE_DBM:
-            doubt = f"radio.noise_dbm = {total:g} is a total over the band, and far below thermal noise"
-            advice = "a density in dBm/Hz goes in radio.noise_dbm_hz"
-            if "radio.noise_dbm" not in scenario.stored_keys:
-                raise InputError(f"{doubt}: {advice}")
-            return tell(f"the scenario file's {doubt}. It is used as written, but {advice}")
-    return None
+    return [scenario.without(reasons) for scenario in scenarios]

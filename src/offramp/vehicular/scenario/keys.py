@@ -1,5 +1,6 @@
 """A scenario's keys. The defaults are the built-in `highway`."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
@@ -191,6 +192,13 @@ class Scenario(KeyGroup):
     def values(self) -> dict[str, Any]:
         """Every dotted key that has a value, defaults included."""
         return {key: value for key, value, _ in self._walk() if value is not None}
+
+    def without(self, keys: Collection[str]) -> Self:
+        """As if these keys had not been given."""
+        if not keys:
+            return self
+        kept = {key: value for key, value in self.given().items() if key not in keys}
+        return self.of(kept | {"stored_keys": self.stored_keys})
 
     @classmethod
     def valid_keys(cls) -> list[str]:

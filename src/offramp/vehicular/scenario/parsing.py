@@ -45,14 +45,9 @@ def load_scenario(
     for key, reason in clashes(scenario).items():
         if keys.get(key) is not None and not (is_named(source) and key in stored):
             raise InputError(f"{place}: {key} has no effect {reason}")
-    return _without_replaced(scenario, stored) if is_named(source) else scenario
-
-
-def _without_replaced(scenario: Scenario, own: set[str]) -> Scenario:
-    """A built-in scenario's own keys give way to the user's, as defaults do."""
-    idle = own & (clashes(scenario) | idle_keys(scenario)).keys()
-    kept = {key: value for key, value in scenario.given().items() if key not in idle}
-    return Scenario.of(kept | {"stored_keys": own}) if idle else scenario
+    if is_named(source):  # its own keys give way to the user's, as defaults do
+        return scenario.without(stored & (clashes(scenario) | idle_keys(scenario)).keys())
+    return scenario
 
 
 def _explained(fault: Any, keys: dict[str, Any], places: dict[str, str], place: str) -> str:

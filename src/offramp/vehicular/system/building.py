@@ -15,8 +15,9 @@ from offramp.readers.tasks import read_tasks
 from offramp.readers.trace import Trace
 from offramp.readers.traces import read_trace
 from offramp.structs.layout import records
-from offramp.vehicular.scenario.effects import check_noise, idle_keys, without_idle
+from offramp.vehicular.scenario.effects import idle_keys, without_idle
 from offramp.vehicular.scenario.keys import Scenario
+from offramp.vehicular.scenario.magnitudes import check_magnitudes
 from offramp.vehicular.scenario.values import deadline_span_s
 from offramp.vehicular.system.sites import along_highway, at_junctions, site_table
 from offramp.vehicular.system.system import LONG_DEADLINE_S, System, Traffic
@@ -39,7 +40,7 @@ def build_system(scenario: Scenario) -> System:
 
 def build_systems(scenarios: Sequence[Scenario]) -> list[System]:
     """Those of one study. They hold each trace once between them, and a key must have an effect in one."""
-    check_noise(scenarios)
+    check_magnitudes(scenarios)
     known_traffic: dict[str, Traffic] = {}
     scenarios = without_idle(scenarios, list(map(idle_keys, scenarios)))
     systems = [_build(scenario, known_traffic) for scenario in scenarios]
