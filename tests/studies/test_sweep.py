@@ -49,6 +49,12 @@ def test_each_point_is_what_compare_gives(command):
     assert labels >= {"Cost per task: traffic.vehicles = 20", "tasks.size_mb (MB)", "1–2", "3"}
 
 
+def test_a_figure_is_named_for_the_sign_of_a_held_value_too():
+    vary = {"vehicle.tx_power_dbm": [-10, 10], "duration_s": [2]}
+    figures = offramp.sweep(vary=vary, policies="edge", seeds=1, jobs=1).sections()[1].items
+    assert [figure.name.partition(" = ")[2] for figure in figures[::4]] == ["minus 10", "10"]
+
+
 def test_ranges_stand_at_their_middles():
     result = offramp.sweep(vary={"tasks.size_mb": [[4, 6], 1, [1, 2]]}, policies="edge", seeds=1, jobs=1)
     assert [row["x"] for row in result.sections()[0].items[0].chart["layer"][0]["data"]["values"]] == [

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,6 +42,7 @@ def axis_section(axes: Sequence[Axis], along: int, summaries: Sequence[pl.DataFr
         for measure, name in MEASURES.items():
             lines = charts.lines(frame, "x", measure, "policy", ticks=ticks, x_title=title)
             file = f"{measure.replace('_', '-')} by {' '.join(axis.keys)}" + (f" at {held}" if held else "")
+            file = re.sub(r"(?<=[ \[])-(?=\d)", "minus ", file)  # a file's name keeps no sign
             figures.append(Figure(file, name, lines, subject=held))
     text = "Whiskers or bands are 95 % intervals."
     if ticks:
