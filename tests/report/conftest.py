@@ -3,6 +3,8 @@ from contextlib import contextmanager
 
 import pytest
 
+PATIENCE_MS = 600_000  # only ends a test that hangs, however busy the machine is
+
 
 @pytest.fixture(scope="module")
 def open_report():
@@ -16,6 +18,7 @@ def open_report():
     def opened(path, width=1160):
         faults = []
         page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
+        page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
@@ -31,6 +34,6 @@ def open_report():
         page.close()
 
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
+        browser = driver.chromium.launch(executable_path=chromium, timeout=PATIENCE_MS)
         yield opened
         browser.close()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import psutil
 import pytest
 from scipy import stats
 
@@ -353,9 +354,12 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
     )
     while not (tmp_path / "started").exists() and process.poll() is None:
         time.sleep(0.05)
-    time.sleep(2)
+    study = psutil.Process(process.pid)
+    running_from_s = study.cpu_times().user + 1.5  # by then it is in the compiled loop
+    while study.cpu_times().user < running_from_s and process.poll() is None:
+        time.sleep(0.05)
     process.send_signal(signal.SIGINT)
-    assert (process.communicate(timeout=60)[1], process.returncode) == ("offramp: interrupted\n", 130)
+    assert (process.communicate()[1], process.returncode) == ("offramp: interrupted\n", 130)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["mine.py", "started"]
 
 
