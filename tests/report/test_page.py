@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from offramp.report import charts, maps
+from offramp.report import charts, drawing, maps
 from offramp.report.content import Figure, Section, Table
 from offramp.report.page import write_report
 from offramp.studies.compare import report as compare_report
@@ -282,3 +282,12 @@ def test_every_chart_takes_awkward_names_and_gaps(tmp_path, open_report):
         assert page.inner_text("#vg-tooltip-element").startswith(AWKWARD[0])
         assert page.locator("img").count() == 0
     assert len([*tmp_path.glob("figures/*.pdf")]) == len(drawn)
+
+
+def test_a_chart_gives_the_same_files_whatever_was_drawn_before_it():
+    sites = pl.DataFrame({"site": ['clip7"'], "x_m": 0, "y_m": 0})
+    first, second = drawing.drawn([maps.site_map(sites, named=True)] * 2)
+    assert first == second
+    svg = first["svg"].decode()
+    assert set(re.findall(r"url\(#(\w+)", svg)) == set(re.findall(r' id="(\w+)', svg)) != set()
+    assert ">clip7" in svg

@@ -10,6 +10,7 @@ import gzip
 import json
 import math
 import os
+import re
 import threading
 import zlib
 from collections.abc import Sequence
@@ -56,7 +57,7 @@ def drawn(charts: Sequence[Chart]) -> list[dict[str, bytes]]:
             pass
         if (svg := here.vega.get("svg")) is None:
             raise RuntimeError(f"Vega could not draw a chart: {here.vega.get('fault')}")
-        return str(svg)
+        return _renumbered(svg)
 
     threads = min(math.ceil(len(charts) / CHARTS_PER_THREAD), os.cpu_count() or 1, MOST_THREADS)
     pool = ThreadPoolExecutor(threads)
@@ -64,3 +65,10 @@ def drawn(charts: Sequence[Chart]) -> list[dict[str, bytes]]:
         return [{"pdf": vl_convert.svg_to_pdf(svg), "svg": svg.encode()} for svg in pool.map(as_svg, charts)]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _renumbered(svg: str) -> str:
+    """Vega's ids count on from the thread's earlier charts, which differ from run to run."""
+    ids: dict[str, str] = {}
+    id_in_tag = r"(clip|gradient_)\d+(?=\)?\"[^<>]*>)"
+    return re.sub(id_in_tag, lambda found: ids.setdefault(found[0], f"{found[1]}{len(ids)}"), svg)

@@ -26,7 +26,7 @@ _COMPACT: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False}
 
 
 def _packed(content: bytes) -> str:
-    return base64.b64encode(gzip.compress(content, compresslevel=3, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(content, compresslevel=6, mtime=0)).decode()
 
 
 def _packed_json(value: Any) -> str:
