@@ -1,27 +1,49 @@
-"""Run all benchmarks, or the named ones: `python -m benchmarks [NAME ...] [--data FOLDER]`."""
+"""Measure the tables of docs/results/, and write each into its page as soon as it is done."""
 
+import argparse
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
-from benchmarks.harness import argument_parser
+from benchmarks.harness import QUICK_VARIABLE, empty_cache, machine
+from benchmarks.tables import publish
 
-known = [
-    path.stem
-    for path in sorted(Path(__file__).parent.glob("*.py"))
-    if "\ndef rows(" in path.read_text("utf-8")
-]
-parser = argument_parser()
-parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
+# Each is a function of this package. A module's name stands for all its tables.
+TABLES = """
+    simulation.rates simulation.scaling simulation.memory
+    environments.steps environments.parallel
+    commands.by_size commands.first_use commands.reports commands.many_runs commands.with_training
+    learning.updates learning.acting learning.whole_command
+    random_scenarios.leads policies.against_sq_ddto policies.learners policies.freedoms
+    reading.traces reading.tasks reading.large_traces swarms.runs planning.bologna
+    assignment.facility_location assignment.generalized assignment.three_limits assignment.scale
+""".split()  # noqa: SIM905
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"a module, or one of {', '.join(TABLES)}")
+parser.add_argument("--data", type=Path, default=Path("data"), help="the folder of the public data sets")
+parser.add_argument("--quick", action="store_true", help="only check that they run: tiny inputs, no page")
 arguments = parser.parse_args()
-if unknown := set(arguments.names) - set(known):
-    parser.error(f"no benchmark {', '.join(sorted(unknown))}; there are {', '.join(known)}")
+names = {name: {name, name.split(".")[0]} for name in TABLES}
+if unknown := set(arguments.names).difference(*names.values()):
+    parser.error(f"no benchmark {', '.join(sorted(unknown))}; there are {', '.join(TABLES)}")
+chosen = [name for name in TABLES if not arguments.names or names[name] & set(arguments.names)]
 
-failed = []
-for name in arguments.names or known:
-    print(f"\n## {name}\n", flush=True)
-    # A process each, so that no benchmark's memory or imports count in another's.
-    if subprocess.call([sys.executable, "-m", f"benchmarks.{name}", "--data", arguments.data]):
-        failed.append(name)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # users have the bytecode cache
+os.environ[QUICK_VARIABLE] = "1" if arguments.quick else ""
+failed, start = [], time.perf_counter()
+for name in chosen:
+    print(f"\n## {name}, from minute {(time.perf_counter() - start) / 60:.1f}\n", flush=True)
+    # A process each, so that no table's memory, stored runs or failure count in another's.
+    with empty_cache():
+        if subprocess.call([sys.executable, "-m", "benchmarks.tables", name, arguments.data.resolve()]):
+            failed.append(name)
+minutes = (time.perf_counter() - start) / 60
+print(f"\nThat took {minutes:.1f} minutes.")
+if not arguments.names and not arguments.quick:
+    publish("machine", [machine(minutes)])
 if failed:
-    sys.exit(f"failed: {', '.join(failed)}")
+    again = f"{sys.executable} -m benchmarks {' '.join(failed)} --data {arguments.data}"
+    sys.exit(f"Some tables failed, and keep their old figures. To try them again:\n  {again}")

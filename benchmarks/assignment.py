@@ -1,162 +1,153 @@
-"""`auto` against general solvers, at scale, and re-planning. All cases take about 25 minutes.
-
-`python -m benchmarks.assignment --data FOLDER [CASE ...]` runs only the cases whose names start so.
-"""
+"""`auto` against general solvers with the same time limit, at scale, and re-planning."""
 
 import json
-import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import offramp
-from benchmarks.assignment_peers import run_peers
-from benchmarks.assignment_plants import (
-    Plant,
-    catalogue,
-    facility_location,
-    full_plant,
-    melbourne,
-    priced_sites,
-    spread_out,
-)
-from benchmarks.harness import OFFRAMP, Row, Skipped, argument_parser, print_table, time_command
+from benchmarks import assignment_plants as plants
+from benchmarks.assignment_peers import run_peer
+from benchmarks.harness import Row, empty_cache, figure, sized, time_command
 
-SECONDS = 10
-FACTORIES = [(100, 10, 0.90), (200, 10, 0.98), (250, 20, 0.95), (500, 20, 0.98), (1000, 50, 0.92)]
+SECONDS, LONG_SECONDS = sized((10, 60), (0.5, 2))
+GAP_STRIDE = sized(3, 10)  # 1 takes all thirty instances, and eight minutes more
+FACTORIES = sized([(100, 10, 0.90), (250, 20, 0.95), (1000, 50, 0.92)], [(100, 10, 0.90)])
 SEED = 7
 
 
-def gap_instance(path: Path, best_known: float) -> Iterator[Row]:
-    result = offramp.assign(gap=path, time_limit=SECONDS)
-    peers = run_peers(result.case.problem, ["HiGHS", "HiGHS on a core"], SECONDS)
-    peers |= run_peers(result.case.problem, ["CP-SAT"], SECONDS)
-    label = f"{path.name} ({result.status}, {result.seconds:.1f} s)"
-    for peer, (cost, _) in peers.items():
-        ours, theirs = (round(100 * (value / best_known - 1), 9) for value in (result.cost, cost))
-        yield Row("assign: above best known", "Python", label, ours, "%", peer, theirs)
+def solve_all(cases: list[dict]) -> list:
+    """One after another, since `auto` uses both cores."""
+    offramp.assign(**cases[0], time_limit=1)  # compiles
+    return [offramp.assign(**case, time_limit=SECONDS) for case in cases]
 
 
-def cflp_instance(path: Path, optimum: float) -> Iterator[Row]:
-    result = offramp.assign(cflp=path, time_limit=SECONDS)
-    cost = run_peers(result.case.problem, ["HiGHS"], SECONDS, result.case.plant.price)["HiGHS"][0]
-    ours, theirs = (round(100 * (value / optimum - 1), 9) for value in (result.cost, cost))
-    label = f"{path.name} ({result.status}, gap {result.gap:.2%})"
-    yield Row("assign: above the optimum", "Python", label, ours, "%", "HiGHS", theirs)
+def peer_on(results: list, peer: str, *, priced: bool = False) -> list[tuple[float, float]]:
+    """Its cost and bound on each result's problem. HiGHS uses one core, so it runs two at a time."""
+
+    def run(result) -> tuple[float, float]:
+        return run_peer(peer, result.case.problem, SECONDS, result.case.plant.price if priced else None)
+
+    with ThreadPoolExecutor(1 if peer == "CP-SAT" else 2) as pool:
+        return list(pool.map(run, results))
 
 
-def large_cflp(ratio: float) -> Iterator[Row]:
-    cost, demand, capacity, price = facility_location(300, 300, ratio, SEED)
-    with tempfile.TemporaryDirectory() as folder:
-        numbers = np.r_[cost.shape, np.c_[capacity, price].ravel(), demand, cost.ravel()]
-        np.savetxt(path := Path(folder) / "cflp.txt", numbers, "%d")
-        gap = offramp.assign(cflp=path, time_limit=60).gap
-    yield Row(
-        "assign: gap to proved bound", "Python", f"300 × 300, capacity {ratio} × demand", 100 * gap, "%"
+def percent(share: float) -> str:
+    return figure(round(100 * share, 6), 2)
+
+
+def excess(names: list[str], results: list, peers: dict[str, list], references: list[float]) -> Iterator[Row]:
+    """Each solver's per cent above each instance's reference, and then over all instances."""
+    costs = {"`auto`": [result.cost for result in results]}
+    costs |= {peer: [cost for cost, _ in runs] for peer, runs in peers.items()}
+    shares = {solver: np.array(own) / references - 1 for solver, own in costs.items()}
+    for at, (name, result) in enumerate(zip(names, results, strict=True)):
+        proof = (
+            f"proved in {figure(result.seconds, 2)} s"
+            if result.status == "optimal"
+            else f"{percent(result.gap)} %"
+        )
+        yield (
+            {"Instance": name}
+            | {solver: percent(own[at]) for solver, own in shares.items()}
+            | {"`auto`'s gap to its own bound": proof}
+        )
+    for name, over_all in {"**Mean**": np.mean, "**Median**": np.median}.items():
+        yield {"Instance": name} | {solver: percent(over_all(own)) for solver, own in shares.items()}
+
+
+def facility_location(data: Path) -> Iterator[Row]:
+    if (known := data / "cflp" / "best_known.csv").is_file():
+        names, optima = zip(*pl.read_csv(known).rows()[: sized(None, 2)], strict=True)
+        results = solve_all([{"cflp": data / "cflp" / "instances" / name} for name in names])
+        yield from excess(names, results, {"HiGHS": peer_on(results, "HiGHS", priced=True)}, optima)
+
+
+def generalized(data: Path) -> Iterator[Row | str]:
+    if not (known := data / "gap" / "best_known.csv").is_file():
+        return
+    best, folder = (
+        dict(pl.read_csv(known).select("instance", "best_known_min").rows()),
+        data / "gap" / "instances",
+    )
+    by_size = sorted((path.name for path in folder.iterdir()), key=lambda name: (int(name[3:]), name))
+    names = [name for kind in "cde" for name in [one for one in by_size if one[0] == kind][::GAP_STRIDE]]
+    results = solve_all([{"gap": folder / name} for name in names])
+    peers = {peer: peer_on(results, peer) for peer in ("HiGHS", "HiGHS on a core", "CP-SAT")}
+    yield from excess(names, results, peers, [best[name] for name in names])
+    small = solve_all(
+        [
+            {"gap": data / "gap" / f"{name}.txt", "problem": number, "maximise": maximise}
+            for name in ("gap1", "gap12")
+            for number in range(5)
+            for maximise in (False, True)
+        ]
+    )
+    yield (
+        "OR-Library's `gap1` and `gap12` give twenty problems, minimised and maximised,\n"
+        f"of which `auto` proves {sum(result.status == 'optimal' for result in small)} optimal. "
+        f"The slowest takes {figure(max(result.seconds for result in small), 2)} s."
     )
 
 
-def or_library(path: Path) -> Iterator[Row]:
-    results = [offramp.assign(gap=path, problem=k, maximise=up) for k in range(5) for up in (False, True)]
-    label = f"{path.stem}, {sum(result.status == 'optimal' for result in results)} of 10 proved"
-    yield Row("assign: slowest proof", "Python", label, max(result.seconds for result in results))
-
-
-def against_highs(label: str, plant: Callable[[], Plant]) -> Iterator[Row]:
-    result = offramp.assign(*plant(), time_limit=SECONDS)
-    cost, bound = run_peers(result.case.problem, ["HiGHS"], SECONDS)["HiGHS"]
-    ours, theirs = (100 * (value / max(bound, result.bound) - 1) for value in (result.cost, cost))
-    yield Row("assign: above best bound", "Python", label, ours, "%", "HiGHS", theirs)
-
-
-def by_command(
-    label: str, plant: Plant, *flags: object, previous: pl.DataFrame | None = None
-) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        *tables, before = (Path(folder) / f"{name}.csv" for name in ("devices", "servers", "previous"))
-        for table, path in zip(plant, tables, strict=True):
-            table.write_csv(path)
-        if previous is not None:
-            previous.write_csv(before)
-            flags = (*flags, "--from", before)
-        timing = time_command(*OFFRAMP, "assign", *tables, "--json", *flags)
-    document = json.loads(timing.output)
-    label += f", {len(document['moves'])} moves" * (previous is not None)
-    yield Row("assign: gap to proved bound", "command", label, 100 * document["gap"], "%")
-    yield Row("assign: solving", "command", label, document["seconds"])
-    yield Row("assign: whole command", "command", label, timing.seconds, peak_mb=timing.peak_mb)
-
-
-def replanning() -> Iterator[Row]:
-    devices, servers = full_plant(1050, 50, 0.9, SEED)
-    first = offramp.assign(devices.head(1000), servers, time_limit=2)
-    busiest = first.devices["server"].value_counts().sort("count", "server")["server"][-1]
-    changes = {
-        "1,000 × 50, the busiest server fails": (devices.head(1000), servers.remove(server=busiest)),
-        "1,000 × 50, 50 devices join": (devices, servers),
+def three_limits(data: Path) -> Iterator[Row]:
+    cases = {
+        f"{devices:,} × {servers}, {100 * fill:g} % full": plants.full_plant(devices, servers, fill, SEED)
+        for devices, servers, fill in FACTORIES
     }
-    for label, plant in changes.items():
-        yield from by_command(label, plant, "--move-cost", first.cost / 1000, previous=first.devices)
-
-
-def cases(data: Path) -> dict[str, Callable[[], Iterator[Row | Skipped]]]:
-    found = {}
-    if (known := data / "gap" / "best_known.csv").is_file():
-        for name, best in pl.read_csv(known).select("instance", "best_known_min").iter_rows():
-            if (path := data / "gap" / "instances" / name).is_file():
-                found[name] = partial(gap_instance, path, best)
-        found |= {name: partial(or_library, data / "gap" / f"{name}.txt") for name in ("gap1", "gap12")}
-    else:
-        found["gap"] = lambda: iter([Skipped("assign: GAP instances", f"no {known}")])
-    if (known := data / "cflp" / "best_known.csv").is_file():
-        for name, optimum in pl.read_csv(known).iter_rows():
-            found[f"cflp-{name}"] = partial(cflp_instance, data / "cflp" / "instances" / name, optimum)
-    else:
-        found["cflp"] = lambda: iter([Skipped("assign: facility location", f"no {data / 'cflp'}")])
-    for devices, servers, fill in FACTORIES:
-        label = f"{devices:,} × {servers}, {fill:.0%} full"
-        plant = partial(full_plant, devices, servers, fill, SEED)
-        found[f"plant-{devices}x{servers}"] = partial(against_highs, label, plant)
     if (data / "eua").is_dir():
-        city = partial(melbourne, data / "eua", 0.8, 300, SEED)
-        found["melbourne"] = partial(against_highs, "Melbourne, 816 × 125, 80% full", city)
-    else:
-        found["melbourne"] = lambda: iter([Skipped("assign: Melbourne", f"no {data / 'eua'}")])
-    return found | {
-        "small": lambda: by_command("20 × 3", full_plant(20, 3, 0.8, SEED)),
-        "replan": replanning,
-        **{f"sites-ratio-{ratio}": partial(large_cflp, ratio) for ratio in (3, 5, 10)},
-        "sites-usage": lambda: by_command(
-            "300 × 300, two limits, rent and usage",
-            priced_sites(300, 300, SEED, usage=True),
-            "--time-limit",
-            60,
-        ),
-        "sites-rent": lambda: by_command(
-            "300 × 300, two limits, rent alone", priced_sites(300, 300, SEED, usage=False), "--time-limit", 60
-        ),
-        "buy-300": lambda: by_command("300 devices, 10 models", catalogue(300, SEED), "--survive", 1),
-        "buy-5000": lambda: by_command("5,000 devices, 10 models", catalogue(5000, SEED), "--survive", 1),
-        "large": lambda: by_command("10,000 × 200, 95% full", full_plant(10_000, 200, 0.95, SEED)),
-        "huge": lambda: by_command(
-            "100,000 × 1,000, about 20 in reach, 85% full",
-            spread_out(full_plant(100_000, 1000, 0.85, SEED), 21, SEED),
-            *("--time-limit", 60),
-        ),
-    }
+        cases["Melbourne, 816 × 125, 80 % full"] = plants.melbourne(data / "eua", 0.8, 300, SEED)
+    results = solve_all([{"devices": devices, "servers": servers} for devices, servers in cases.values()])
+    runs = peer_on(results, "HiGHS")
+    bounds = [max(result.bound, bound) for result, (_, bound) in zip(results, runs, strict=True)]
+    yield from excess(list(cases), results, {"HiGHS": runs}, bounds)
 
 
-def rows(data: Path, prefixes: tuple[str, ...] = ("",)) -> Iterator[Row | Skipped]:
-    for name, case in cases(data).items():
-        if name.startswith(prefixes):
-            yield from case()
+def by_command(name: str, *files: Path, **options: object) -> Row:
+    timing = time_command("assign", *files, json=True, **options)
+    answer = json.loads(timing.output)
+    return {
+        "Case": name + (f" ({len(answer['moves'])} moves)" if "from" in options else ""),
+        "Gap to the proved bound": f"{percent(answer['gap'])} %",
+        "Solving": f"{figure(answer['seconds'])} s",
+    } | timing.cells()
 
 
-if __name__ == "__main__":
-    parser = argument_parser()
-    parser.add_argument("cases", nargs="*", default=[""], metavar="CASE")
-    arguments = parser.parse_args()
-    print_table([partial(rows, prefixes=tuple(arguments.cases))], arguments.data)
+def scale(_: Path) -> Iterator[Row]:
+    size, default_limit = sized((100, {}), (2, {"time_limit": LONG_SECONDS}))
+    with empty_cache() as folder:
+
+        def solved(name: str, plant: plants.Plant, **options: object) -> Row:
+            return by_command(name, *plants.write_plant(plant, folder), **options)
+
+        devices, servers = plants.full_plant(1050, 50, 0.9, SEED)
+        first = offramp.assign(devices.head(1000), servers, time_limit=2)
+        first.devices.write_csv(folder / "previous.csv")
+        busiest = first.devices["server"].value_counts().sort("count", "server")["server"][-1]
+        replan = {"from": folder / "previous.csv", "move_cost": first.cost / 1000}
+        solved("To compile", (devices, servers), **replan)
+        yield solved(
+            "Re-plan 1,000 × 50: the busiest server fails",
+            (devices.head(1000), servers.remove(server=busiest)),
+            **replan,
+        )
+        yield solved("Re-plan 1,000 × 50: 50 devices join", (devices, servers), **replan)
+        yield solved(
+            "10,000 × 200, 95 % full", plants.full_plant(100 * size, 2 * size, 0.95, SEED), **default_limit
+        )
+        huge = plants.spread_out(plants.full_plant(1000 * size, 10 * size, 0.85, SEED), 21, SEED)
+        yield solved("100,000 × 1,000, 85 % full, about 20 servers in range", huge, time_limit=LONG_SECONDS)
+        solved("To compile", plants.catalogue(40, SEED), survive=1, time_limit=1)
+        yield solved(
+            "Buying for 5,000 devices from 10 models",
+            plants.catalogue(50 * size, SEED),
+            survive=1,
+            **default_limit,
+        )
+        cost, demand, capacity, price = plants.facility_location(3 * size, 3 * size, 10, SEED)
+        numbers = np.r_[cost.shape, np.c_[capacity, price].ravel(), demand, cost.ravel()]
+        np.savetxt(file := folder / "cflp.txt", numbers, "%d")
+        yield by_command("300 × 300 with prices, capacity 10 × demand", cflp=file, time_limit=LONG_SECONDS)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -15,24 +16,16 @@ from offramp.assignment.model.problem import Problem
 CORE_PAIRS = 4  # for each device, by reduced cost
 
 
-def run_peers(
-    problem: Problem, names: list[str], seconds: float, price: np.ndarray | None = None
-) -> dict[str, tuple[float, float]]:
-    """Run the named peers side by side. Gives each one's cost (inf for no answer) and proved bound."""
+def run_peer(
+    name: str, problem: Problem, seconds: float, price: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The peer's cost (inf for no answer) and proved bound."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "problem.npz"
-        np.savez(
-            path,
-            problem.first_pair,
-            problem.server,
-            problem.cost,
-            problem.need,
-            problem.capacity,
-            np.zeros(0) if price is None else price,
+        Path(folder, "case").write_bytes(
+            pickle.dumps((problem, seconds, *([] if price is None else [price])))
         )
-        command = [sys.executable, "-m", __name__, str(path), str(seconds)]
-        runs = {name: subprocess.Popen([*command, name], stdout=subprocess.PIPE) for name in names}
-        return {name: tuple(json.loads(run.communicate()[0])) for name, run in runs.items()}
+        command = [sys.executable, "-m", __name__, name, Path(folder, "case")]
+        return tuple(json.loads(subprocess.check_output(command)))
 
 
 def highs(problem: Problem, seconds: float, price: np.ndarray | None = None) -> tuple[float, float]:
@@ -116,6 +109,5 @@ def _run_highs(problem: Problem, seconds: float, *, integer: bool, price: np.nda
 PEERS = {"HiGHS": highs, "HiGHS on a core": highs_core, "CP-SAT": cp_sat}
 
 if __name__ == "__main__":
-    _, file, limit_s, peer = sys.argv
-    *arrays, prices = np.load(file).values()
-    print(json.dumps(PEERS[peer](Problem(*arrays), float(limit_s), *[prices] * bool(len(prices)))))
+    _, peer, case = sys.argv
+    print(json.dumps(PEERS[peer](*pickle.loads(Path(case).read_bytes()))))

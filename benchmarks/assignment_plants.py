@@ -54,20 +54,6 @@ def facility_location(servers: int, devices: int, ratio: float, seed: int) -> tu
     return np.floor(10 * distance * demand), demand.astype(float), capacity, price
 
 
-def priced_sites(devices: int, servers: int, seed: int, *, usage: bool) -> Plant:
-    """Servers for rent that hold five times what is needed, each in reach of a fifth of the devices."""
-    random, (device_table, server_table) = (
-        np.random.default_rng([seed, 2]),
-        full_plant(devices, servers, 0.2, seed),
-    )
-    size = (server_table["speed_mips"] / server_table["speed_mips"].mean()).to_numpy()
-    server_table = server_table.with_columns(
-        price_per_month=np.rint(300 * size**0.7 * random.uniform(0.85, 1.15, servers)),
-        price_per_s=pl.col("price_per_s") * 1e-3,
-    ).drop("max_devices", *["price_per_s"] * (not usage))
-    return spread_out((device_table, server_table), servers // 5, seed)
-
-
 def catalogue(devices: int, seed: int) -> Plant:
     """Controllers in redundant pairs, cameras, robots and loggers, and ten models of server to buy."""
     random = np.random.default_rng(seed)
@@ -104,3 +90,10 @@ def catalogue(devices: int, seed: int) -> Plant:
         "latency_s": 0.0005,
     }
     return device_table, pl.DataFrame(server_table)
+
+
+def write_plant(plant: Plant, folder: Path) -> list[Path]:
+    folder.mkdir(exist_ok=True)
+    for table, path in zip(plant, paths := [folder / "devices.csv", folder / "servers.csv"], strict=True):
+        table.write_csv(path)
+    return paths

@@ -1,109 +1,161 @@
-"""Whole commands as a user waits for them, on a small input, a usual one and ten times that."""
+"""Every command as a user waits for it, and its Python call, on a small input, a usual one and a tenfold."""
 
-import json
-import sys
-import tempfile
+import contextlib
+import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, empty_store, main, time_command
-from benchmarks.learning import CASES, train_peer
+import numpy as np
 
-RULES = "--policies", "local,edge,cloud,random,greedy"
-SIZES = {"5 s": 5, "50 s": 50, "500 s": 500}
+import offramp
+from benchmarks.assignment_plants import full_plant, write_plant
+from benchmarks.harness import (
+    HIGHWAYS,
+    IS_QUICK,
+    RULES,
+    Row,
+    bologna,
+    empty_cache,
+    figure,
+    medians,
+    seconds_of,
+    sized,
+    time_command,
+    times,
+)
+from benchmarks.reading import write_trace
+from offramp.assignment.generator import table_ii
+from offramp.storage import cache_folder
+
+SCALES = sized((1, 10, 100), (1,))
+REPEATED_BELOW_S = 2
+EIGHT_POLICIES = "local,edge,random,edge-in-range,greedy,marginal,edge@srpt,marginal@srpt"
+
+Case = tuple[str, str, list, dict[str, Any]]  # the command, its input in words, its arguments and its options
 
 
-def timed(feature: str, case: str, *arguments: object, repeats: int = 1) -> Row:
-    """With nothing stored but compiled code. `{}` in an argument is a scratch folder."""
-    with tempfile.TemporaryDirectory() as folder:
-        words = [str(argument).replace("{}", folder) for argument in arguments]
-        timing = time_command(*OFFRAMP, *words, repeats=repeats, env=empty_store(folder))
-    return Row(feature, "command", case, timing.seconds, peak_mb=timing.peak_mb)
+def cases(folder: Path) -> Iterator[Case]:
+    """The first of each command is its smallest, which also serves to compile its code."""
+    highways = list(HIGHWAYS.items())[: len(SCALES)]
+    yield "init", "", ["examples"], {}
+    for rows in (20_000 * scale for scale in SCALES):
+        yield "inspect", f"{rows:,} rows of CSV", [write_trace(folder / f"{rows}.csv", rows)], {}
+    for name, keys in highways:
+        yield "compare", f"{name}, five rules", [], {"policies": RULES, "set": keys}
+    for points in (5 * scale for scale in SCALES):
+        options = {"vary": rates_hz(points), "policies": RULES, "seeds": 2}
+        yield "sweep", f"{points} points, {10 * points:,} runs", [], options
+    for seeds in SCALES:
+        yield "benchmark", f"The rules, `--seeds {seeds}`", [], {"seeds": seeds}
+    for name, keys in highways:
+        options = {"episodes": sized(20, 1), "set": keys, "out": "model.safetensors"}
+        yield "train", f"{name}, 20 episodes of `sq-ddto`", ["sq-ddto"], options
+    offramp.train("sq-ddto", episodes=1, out=(model := folder / "model.safetensors"))
+    yield "export", "A model of `sq-ddto`", [model], {"out": "model.onnx"}
+    for name, keys in highways:
+        yield "plan", f"{name}, a loss of 5 %", ["highway"], {"max_loss": 0.05, "set": keys}
+    for devices, servers in [(25, 5), (250, 20), (2_500, 200)][: len(SCALES)]:
+        factory = table_ii(devices, servers, seed=7)
+        files = write_plant((factory.devices, factory.servers), folder / f"{devices}")
+        yield "assign", f"{devices:,} × {servers}, `--memory per-task`", files, {"memory": "per-task"}
+    offramp.assign(*files, memory="per-task", solver="apso-sac", iterations=2)  # compiles the swarms
+    yield "reproduce", "`apso-sac --quick`", ["apso-sac"], {"quick": True}
 
 
-def start_up() -> Iterator[Row]:
-    yield timed("`--help`", "", "--help", repeats=5)
-    with tempfile.TemporaryDirectory() as folder:
-        first = time_command(
-            *OFFRAMP, "compare", *RULES, env=empty_store(folder) | {"NUMBA_CACHE_DIR": folder}
+def rates_hz(points: int) -> dict[str, list[float]]:
+    return {"tasks.rate_hz": np.linspace(0.4, 1.2, points).round(5).tolist()}
+
+
+@contextlib.contextmanager
+def fresh_start() -> Iterator[Path]:
+    with empty_cache() as folder, contextlib.chdir(folder):
+        yield folder
+
+
+def both_ways(command: str, arguments: list, options: dict) -> dict[str, float]:
+    with fresh_start():
+        timing = time_command(command, *arguments, **options)
+    with fresh_start():
+        call_s = seconds_of(partial(getattr(offramp, command), *arguments, **options))
+    return {"command": timing.seconds, "call": call_s, "peak": timing.peak_mb}
+
+
+def by_size(_: Path) -> Iterator[Row]:
+    start_s = medians(5, lambda: {"help": time_command("--help").seconds})["help"]
+    yield {"Command": "`--help`", "Input": "", "Whole command": f"{figure(start_s, 2)} s"}
+    with empty_cache() as folder:
+        compiled = {"reproduce"}
+        for command, name, arguments, options in cases(folder):
+            measure = partial(both_ways, command, arguments, options)
+            if command not in compiled:
+                measure()
+            if (figures := measure())["command"] < REPEATED_BELOW_S:
+                figures = medians(3, measure)
+            compiled.add(command)
+            yield {
+                "Command": f"`{command}`",
+                "Input": name,
+                "Whole command": f"{figure(figures['command'], 2)} s",
+                "Python call": f"{figure(figures['call'], 2)} s",
+                "Peak MB": figure(figures["peak"]),
+            }
+
+
+def first_use(_: Path) -> Iterator[Row]:
+    with empty_cache() as folder:
+        if not IS_QUICK:
+            os.environ["NUMBA_CACHE_DIR"] = str(folder / "compiled")
+        yield {"With nothing compiled": "`compare`, five rules"} | time_command(
+            "compare", policies=RULES
+        ).cells()
+        timing = time_command("assign", *write_plant(full_plant(20, 3, 0.8, 7), folder))
+        yield {"With nothing compiled": "`assign`, 20 × 3 with three limits"} | timing.cells()
+
+
+def reports(data: Path) -> Iterator[Row]:
+    def one_round(scenario, options: dict) -> dict[str, float]:
+        with fresh_start():
+            without = time_command("compare", scenario, **options)
+        with fresh_start() as folder:
+            saved = time_command("compare", scenario, out="out", **options)
+            size_mb = (folder / "out" / "report.html").stat().st_size / 1e6
+        return {"without": without.seconds, "with": saved.seconds, "peak": saved.peak_mb, "size": size_mb}
+
+    offramp.compare(policies="edge", seeds=1).save(cache_folder("first-report"))  # bundles the chart library
+    scenarios = {name: ("highway", keys) for name, keys in HIGHWAYS.items()}
+    scenarios |= {name: (trace, {}) for name, trace in bologna(data).items()}
+    for name, (scenario, keys) in scenarios.items():
+        options = {"policies": EIGHT_POLICIES, "seeds": 2, "set": keys | sized({}, {"duration_s": 5})}
+        figures = medians(3 if scenario == "highway" else 1, partial(one_round, scenario, options))
+        yield {
+            "Input": name,
+            "`compare`": f"{figure(figures['without'], 2)} s",
+            "With `--out`": f"{figure(figures['with'], 2)} s",
+            "Peak MB": figure(figures["peak"]),
+            "The page": f"{figure(figures['size'], 2)} MB",
+        }
+
+
+def many_runs(_: Path) -> Iterator[Row]:
+    options = {"vary": rates_hz(5), "policies": RULES, "seeds": 6, "set": {"duration_s": sized(5_000, 5)}}
+    with empty_cache():
+        one = time_command("sweep", jobs=1, **options)
+    with empty_cache():
+        two, again = (time_command("sweep", jobs=2, **options) for _ in range(2))
+    for name, timing in {"`--jobs 1`": one, "`--jobs 2`": two, "Again, with all runs stored": again}.items():
+        yield (
+            {"`sweep`, 150 runs of 5,000 s": name}
+            | timing.cells()
+            | {"Speed-up": times(one.seconds / timing.seconds)}
         )
-    yield Row(
-        "`compare`, first run, compiling", "command", "highway, 5 rules", first.seconds, peak_mb=first.peak_mb
-    )
-    for name, duration_s in SIZES.items():
-        size = "--set", f"duration_s={duration_s}"
-        yield timed("`compare`", f"highway {name}, 5 rules", "compare", *RULES, *size, repeats=2)
-        yield timed(
-            "`compare --out`", f"highway {name}, 5 rules", "compare", *RULES, *size, "--out", "{}/out"
-        )
-    call = f"import offramp; offramp.compare(policies={RULES[1]!r})"
-    whole = time_command(sys.executable, "-c", call, repeats=2)
-    yield Row(
-        "`compare`, importing included",
-        "Python",
-        "highway 50 s, 5 rules",
-        whole.seconds,
-        peak_mb=whole.peak_mb,
-    )
 
 
-def training(data: Path) -> Iterator[Row]:
-    peer_s = train_peer(CASES["SQ-DDTO"])[1]
-    for scenario in ["highway", *([data / BOLOGNA] if (data / BOLOGNA).exists() else [])]:
-        with tempfile.TemporaryDirectory() as folder:
-            model, name = Path(folder, "model.safetensors"), "highway" if scenario == "highway" else "Bologna"
-            timing = time_command(*OFFRAMP, "train", "sq-ddto", scenario, "--out", model, "--json")
-            loop = json.loads(timing.output)
-            peer = "Stable-Baselines3 DQN, empty environment", peer_s * loop["updates"]
-            yield Row("`train sq-ddto`, the loop", "command", name, loop["seconds"], "s", *peer)
-            yield Row(
-                "`train sq-ddto`, all told", "command", name, timing.seconds, "s", *peer, timing.peak_mb
-            )
-            if scenario == "highway":
-                yield timed("`export`", "sq-ddto", "export", model, "--out", "{}/model.onnx")
-
-
-def sweeps() -> Iterator[Row]:
-    grid = "sweep", "--vary", "traffic.vehicles=10,20,30,40,50", *RULES
-    for seeds in (2, 20, 200):
-        yield timed("`sweep`", f"{5 * 5 * seeds:,} runs", *grid, "--seeds", seeds)
-    long = (*grid, "--set", "duration_s=5000", "--seeds", 12)
-    one, two = (timed("", "", *long, "--jobs", jobs) for jobs in (1, 2))
-    yield Row(
-        "`sweep --jobs 2`",
-        "command",
-        "300 runs of 5,000 s",
-        two.ours,
-        "s",
-        "`--jobs 1`",
-        one.ours,
-        two.peak_mb,
-    )
-    yield timed("`plan`", "highway, 40 candidates", "plan", "highway", "--max-loss", 0.05)
-
-
-def whole_studies(data: Path) -> Iterator[Row | Skipped]:
-    yield timed("`compare`, training included", "highway, default policies", "compare")
-    if (data / BOLOGNA).exists():
-        yield timed(
-            "`compare`, training included",
-            "Bologna, 5 rules and sq-ddto",
-            "compare",
-            data / BOLOGNA,
-            RULES[0],
-            f"{RULES[1]},sq-ddto",
-        )
-    else:
-        yield Skipped("`compare` on Bologna", f"no {BOLOGNA}")
-    yield timed("`reproduce sq-ddto --quick`", "", "reproduce", "sq-ddto", "--quick", "--out", "{}/out")
-
-
-def rows(data: Path) -> Iterator[Row | Skipped]:
-    yield from start_up()
-    yield from training(data)
-    yield from sweeps()
-    yield from whole_studies(data)
-
-
-if __name__ == "__main__":
-    main(rows)
+def with_training(_: Path) -> Iterator[Row]:
+    with empty_cache():
+        timing = time_command("compare", **sized({}, {"episodes": 1, "train_seeds": 1}))
+    yield {"Command": "`compare`, which trains `sq-ddto` three times (`make demo`)"} | timing.cells()
+    with empty_cache() as folder:
+        timing = time_command("reproduce", "sq-ddto", quick=True, out=folder / "out")
+    yield {"Command": "`reproduce sq-ddto --quick --out`"} | timing.cells()

@@ -1,43 +1,96 @@
-"""Decisions a second through the environments with every freedom on, and how well an outside learner does."""
+"""Steps and decisions a second through the environments on one core, beside a bare SimPy chain."""
 
-import runpy
 import time
-from collections.abc import Iterator
-from importlib.util import find_spec
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+import gymnasium
+import numpy as np
+
 import offramp
-from benchmarks.harness import BOLOGNA, Row, Skipped, main, time_call
-from benchmarks.simpy_chain import run_chain
+from benchmarks import simpy_chain
+from benchmarks.harness import FREEDOMS, HIGHWAYS, Row, bologna, figure, medians, seconds_of, sized
+from benchmarks.simulation import beside_simpy
 
-FREEDOMS = {"offload.rsus": 3, "offload.peers": 2, "rsu.handover": True}
-FREEDOMS |= dict.fromkeys(["offload.split", "offload.power", "offload.drop"], True)
-DECISIONS = 40_000  # or more, in whole episodes
-
-
-def rows(data: Path) -> Iterator[Row | Skipped]:
-    simpy_rate = 50_000 / time_call(lambda: run_chain(50_000)).seconds
-    for name, scenario in {"highway": "highway", "Bologna": data / BOLOGNA}.items():
-        if name == "Bologna" and not scenario.exists():
-            yield Skipped("parallel agents on Bologna", f"no {BOLOGNA}")
-            continue
-        script = marginals_actions(scenario)
-        decisions = sum(len(actions) for steps in script for actions in steps)
-        for observation in ("paper", "extended"):
-            environment = offramp.VehicularParallelEnv(scenario, set=FREEDOMS, observation=observation)
-            seconds = time_call(
-                lambda environment=environment, script=script: replay(environment, script)
-            ).seconds
-            agent_steps = environment.max_num_agents * sum(len(steps) for steps in script)
-            feature = f"parallel, {observation}"
-            yield Row(feature, "PettingZoo", name, decisions / seconds, "decisions/s", "SimPy", simpy_rate)
-            yield Row(feature, "PettingZoo", name, agent_steps / seconds, "agent-steps/s")
-    yield from stable_baselines3()
+ENVIRONMENT = "offramp:offramp/Vehicular-v0"
+COPIES = 64
+DECISIONS = sized(20_000, 100)  # or more, in whole episodes
+SHORT = sized({}, {"duration_s": 5})
 
 
-def marginals_actions(scenario):
+def inputs(data: Path) -> dict[str, tuple[object, dict]]:
+    highways = {name: ("highway", keys | SHORT) for name, keys in HIGHWAYS.items()}
+    return highways | {name: (trace, SHORT) for name, trace in bologna(data).items()}
+
+
+def steps(data: Path) -> Iterator[Row]:
+    for name, (scenario, keys) in inputs(data).items():
+        yield {"Input": name} | step_rates(scenario, keys)
+        if keys == SHORT:
+            yield {"Input": f"{name}, slotted"} | step_rates(scenario, keys | {"decisions": "slotted"})
+
+
+def step_rates(scenario, keys: dict) -> Row:
+    """With random actions, resets and Gymnasium's default wrappers. Each round goes on from the last."""
+    single = gymnasium.make(ENVIRONMENT, scenario=scenario, set=keys)
+    vector = gymnasium.make_vec(ENVIRONMENT, COPIES, scenario=scenario, set=keys)
+    agents = offramp.VehicularAgentsEnv(scenario, set=keys)
+    actions = np.random.default_rng(0).integers(2, size=(sized(2_000, 50), COPIES))
+
+    def step_single(action) -> None:
+        if single.step(action)[3]:
+            single.reset()
+
+    def step_agents(action) -> None:
+        if any(agents.last()[2:4]):
+            agents.reset()
+        agents.step(action)
+
+    def rate(step: Callable, actions: np.ndarray) -> float:
+        start = time.perf_counter()
+        for action in actions:
+            step(action)
+        return actions.size / (time.perf_counter() - start)
+
+    def one_round() -> dict[str, float]:
+        return {
+            "SimPy": simpy_chain.tasks_a_second(),
+            "Gymnasium": rate(step_single, actions[:, :20].ravel()),
+            f"{COPIES} copies": rate(vector.step, actions),
+            "PettingZoo, AEC": rate(step_agents, actions[:, :5].ravel()),
+        }
+
+    for environment in (single, vector, agents):
+        environment.reset(seed=0)
+    return beside_simpy(medians(5, one_round))
+
+
+def parallel(data: Path) -> Iterator[Row]:
+    for name, (scenario, keys) in inputs(data).items():
+        yield {"Input": name} | parallel_rates(scenario, keys | FREEDOMS)
+
+
+def parallel_rates(scenario, keys: dict) -> Row:
+    script = marginals_actions(scenario, keys)
+    decisions = sum(len(actions) for steps in script for actions in steps)
+    environments = {
+        f'`"{observation}"`': offramp.VehicularParallelEnv(scenario, set=keys, observation=observation)
+        for observation in ("paper", "extended")
+    }
+
+    def one_round() -> dict[str, float]:
+        return {"SimPy": simpy_chain.tasks_a_second()} | {
+            name: decisions / seconds_of(partial(replay, one, script)) for name, one in environments.items()
+        }
+
+    agent_steps = environments['`"paper"`'].max_num_agents * sum(map(len, script))
+    return beside_simpy(medians(3, one_round)) | {"Agent-steps a decision": figure(agent_steps / decisions)}
+
+
+def marginals_actions(scenario, keys: dict):
     """For each seed, the actions of each step. Random ones would drop or lose many tasks, at no work."""
-    environment = offramp.VehicularParallelEnv(scenario, set=FREEDOMS, observation="extended")
+    environment = offramp.VehicularParallelEnv(scenario, set=keys, observation="extended")
     columns, targets = environment.features, [move.target for move in environment.moves]
     marginal = [columns.index(f"target_marginal_{target}") for target in targets]
     reals = [
@@ -73,18 +126,3 @@ def replay(environment, script):
         environment.reset(seed=seed)
         for actions in steps:
             environment.step(actions)
-
-
-def stable_baselines3() -> Iterator[Row | Skipped]:
-    if not find_spec("stable_baselines3"):
-        yield Skipped("examples/sb3_agent.py", "no stable-baselines3")
-        return
-    example, start = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "sb3_agent.py")), time.time()
-    agent = example["train_agent"]()
-    yield Row("train the example", "Stable-Baselines3", "500,000 steps", time.time() - start)
-    ours, rule = offramp.compare(policies=[agent, "marginal"], seeds=20, set=example["BUSY"]).summary["cost"]
-    yield Row("the example's agent", "Stable-Baselines3", "50 vehicles", ours, "a task", "`marginal`", rule)
-
-
-if __name__ == "__main__":
-    main(rows)

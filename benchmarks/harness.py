@@ -1,25 +1,41 @@
-"""What the benchmarks share: timing, peak memory and the table.
+"""What the benchmarks share: inputs, timing, peak memory and the wording of figures."""
 
-A benchmark is a module with `def rows(data: Path) -> Iterator[Row]` that ends in
-`if __name__ == "__main__": main(rows)`.
-"""
-
-import argparse
+import contextlib
+import math
+import multiprocessing
 import os
+import platform
+import re
+import shutil
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from unittest import mock
 
 from offramp.storage import cache_folder
 
-OFFRAMP = (sys.executable, "-m", "offramp")
+Row = dict[str, object]
+Value = TypeVar("Value")
+
+QUICK_VARIABLE = "OFFRAMP_BENCH_QUICK"
+IS_QUICK = bool(os.environ.get(QUICK_VARIABLE))
 BOLOGNA = Path("sumo", "bologna-acosta.fcd.xml.gz")  # within the data folder
-HEADER = (
-    "| Feature | Interface | Input | Offramp | Peer | Peer's figure | Ratio | Peak MB |\n" + "|---" * 8 + "|"
-)
+RULES = "local,edge,cloud,random,greedy"  # the paper's
+FREEDOMS = {"offload.rsus": 3, "offload.peers": 2, "rsu.handover": True}
+FREEDOMS |= dict.fromkeys(["offload.split", "offload.power", "offload.drop"], True)
+HIGHWAYS = {
+    "3 vehicles": {"traffic.vehicles": 3},
+    "30 vehicles": {},
+    "300 vehicles, 40 RSUs": {"traffic.vehicles": 300, "rsu.count": 40},
+}
+PEERS = "simpy", "stable-baselines3", "sumolib", "pyswarms", "highspy", "ortools"
 
 # A child's peak starts at its parent's size, so a small go-between starts the command and measures it.
 _MEASURE = """
@@ -31,105 +47,92 @@ sys.exit(status)
 """
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(NamedTuple):
     seconds: float
-    peak_mb: float | None
-    output: object  # what the callable returned, or the command printed
+    peak_mb: float  # of the largest process
+    output: str
+
+    def cells(self) -> Row:
+        return {"Time": f"{figure(self.seconds)} s", "Peak MB": figure(self.peak_mb)}
 
 
-@dataclass(frozen=True)
-class Row:
-    """One measurement. A unit that ends in "/s" is a rate; in any other, less is better."""
-
-    feature: str
-    interface: str
-    input: str
-    ours: float
-    unit: str = "s"
-    peer: str = ""
-    peers: float | None = None
-    peak_mb: float | None = None
-
-    def __str__(self) -> str:
-        theirs = ratio = ""
-        if self.peers is not None:
-            theirs = f"{_number(self.peers)} {self.unit}"
-            more, less = (self.ours, self.peers) if self.unit.endswith("/s") else (self.peers, self.ours)
-            ratio = f"{_number(more / less)}×" if less > 0 and more > 0 else ""
-        ours = f"{_number(self.ours)} {self.unit}"
-        peak = "" if self.peak_mb is None else f"{self.peak_mb:,.0f}"
-        cells = self.feature, self.interface, self.input, ours, self.peer, theirs, ratio, peak
-        return f"| {' | '.join(cells)} |"
+def sized(full: Value, quick: Value) -> Value:
+    """The second is for `--quick`."""
+    return quick if IS_QUICK else full
 
 
-@dataclass(frozen=True)
-class Skipped:
-    """Stands in for the rows of a case whose data or peer is absent."""
-
-    feature: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"| {self.feature} | | skipped: {self.reason} | | | | | |"
+def bologna(data: Path) -> dict[str, Path]:
+    """The trace by its name, or nothing if it is absent."""
+    return {"Bologna": data / BOLOGNA} if (data / BOLOGNA).exists() else {}
 
 
-Benchmark = Callable[[Path], Iterable[Row | Skipped]]
+def seconds_of(function: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> float:
+    start = clock()
+    function()
+    return clock() - start
 
 
-def time_call(function: Callable[[], object], *, repeats: int = 3) -> Timing:
-    """The fastest of some calls, and this process's peak memory during them (on Linux)."""
-    if sys.platform == "linux":
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        output = function()
-        seconds.append(time.perf_counter() - start)
-    if sys.platform != "linux":
-        return Timing(min(seconds), None, output)
-    peak_kib = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-    return Timing(min(seconds), int(peak_kib) * 1024 / 1e6, output)
+def medians(rounds: int, measure: Callable[[], Mapping[str, float]]) -> dict[str, float]:
+    """Of each figure over some rounds. A round measures all rivals, since a host's speed drifts."""
+    measured = [measure() for _ in range(sized(rounds, 1))]
+    return {name: statistics.median(one[name] for one in measured) for name in measured[0]}
 
 
-def time_command(*command: object, repeats: int = 1, env: Mapping[str, str] | None = None) -> Timing:
-    """The fastest of some runs, start-up included, and the peak memory of its largest process."""
-    timings = []
-    for _ in range(repeats):
-        arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
-        run = subprocess.run(
-            arguments, stdout=subprocess.PIPE, text=True, check=True, env={**os.environ, **(env or {})}
-        )
-        output, _, figures = run.stdout.rpartition("\n")
-        seconds, peak = map(float, figures.split())
-        timings.append(Timing(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output))
-    return min(timings, key=lambda timing: timing.seconds)
+def two_at_a_time(calls: Iterable[Callable[[], Value]]) -> list[Value]:
+    """For calls that use one core each."""
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        return [future.result() for future in [pool.submit(call) for call in calls]]
 
 
-def empty_store(folder: str | Path) -> dict[str, str]:
-    """An environment in which no run or trace is stored yet, though code is already compiled."""
+def time_command(*arguments: object, status: int = 0, **options: Any) -> Timing:
+    """Run `offramp`, start-up included. The options are written as the Python function takes them."""
+    words = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "offramp", *map(str, arguments)]
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if isinstance(value, dict):
+            words += [f"{flag}={key}={_listed(setting)}" for key, setting in value.items()]
+        else:
+            words.append(flag if value is True else f"{flag}={value}")
+    run = subprocess.run(words, capture_output=True, text=True)
+    if run.returncode != status:
+        raise RuntimeError(f"{' '.join(words[5:])} exited with {run.returncode}:\n{run.stderr}")
+    output, _, figures = run.stdout.rpartition("\n")
+    seconds, peak = map(float, figures.split())
+    return Timing(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output)
+
+
+def _listed(value: object) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+@contextlib.contextmanager
+def empty_cache() -> Iterator[Path]:
+    """A scratch folder. Meanwhile no run or trace is stored yet, but compiled and bundled code is."""
     compiled = os.environ.get("NUMBA_CACHE_DIR") or str(cache_folder("compiled"))
-    return {"OFFRAMP_CACHE": str(Path(folder, "cache")), "NUMBA_CACHE_DIR": compiled}
+    with tempfile.TemporaryDirectory() as folder:
+        if (bundles := cache_folder("report")).exists():
+            shutil.copytree(bundles, Path(folder, "cache", bundles.name))
+        with mock.patch.dict(os.environ, OFFRAMP_CACHE=str(Path(folder, "cache")), NUMBA_CACHE_DIR=compiled):
+            yield Path(folder)
 
 
-def argument_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        description="Time Offramp. A ratio above 1 means that it beats the peer."
+def figure(value: float, digits: int = 3) -> str:
+    """To so many significant digits, but with all of its whole part and never an exponent."""
+    if value == 0 or not math.isfinite(value):
+        return "0" if value == 0 else "none"
+    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    return f"{value:,.{decimals}f}".replace("-", "−")
+
+
+def times(ratio: float) -> str:
+    return f"{figure(ratio, 3 if ratio >= 9.5 else 2)}×"
+
+
+def machine(minutes: float) -> str:
+    about = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    processor = found[1] if (found := re.search(r"model name\s*: (.*)", about)) else platform.machine()
+    peers = ", ".join(f"{peer} {version(peer)}" for peer in PEERS)
+    return (
+        f"The run behind these pages took {minutes:.0f} minutes on {os.cpu_count()} cores ({processor}), "
+        f"with Python {platform.python_version()}.\nIts peers were {peers}."
     )
-    parser.add_argument("--data", type=Path, default=Path("data"), help="folder of the public data sets")
-    return parser
-
-
-def print_table(benchmarks: Iterable[Benchmark], data: Path) -> None:
-    print(HEADER, flush=True)
-    for benchmark in benchmarks:
-        for row in benchmark(data):
-            print(row, flush=True)
-
-
-def main(rows: Benchmark) -> None:
-    print_table([rows], argument_parser().parse_args().data)
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

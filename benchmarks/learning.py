@@ -4,32 +4,43 @@ Both sides get the same network, batch and transitions per update, on an environ
 Stable-Baselines3 is timed on fewer updates, so the figures are per update.
 """
 
+import json
 import time
 import timeit
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 
-from benchmarks.harness import Row, main
+from benchmarks.harness import Row, bologna, empty_cache, figure, medians, sized, time_command, times
 from offramp.learning.environment import Transitions
 from offramp.learning.model import Model
 from offramp.learning.settings import Settings
 from offramp.learning.training import train
 
+PEER = "Stable-Baselines3"
 FEATURES = 8
 SIDE_BY_SIDE = 100
-PEER_UPDATES = 1000
+PEER_UPDATES = sized(500, 50)
 UPDATES_PER_ROLLOUT = 50
+LONG, SHORT = sized((40, 8), (1, 1))  # episodes, for about a second of updates
+SQ_DDTO = Settings(double=True, dueling=True, prioritized=True, episodes=LONG)
 CASES = {
-    "SQ-DDTO": Settings(double=True, dueling=True, prioritized=True, episodes=100),
-    "DQN": Settings(episodes=100),
-    "DDPG": Settings(algorithm="ddpg", episodes=100),
-    "SAC": Settings(algorithm="sac", episodes=20, hidden=(64, 64), batch=256, transitions_per_update=1),
-    # Near our defaults and near theirs. A rollout is whole batches, so both sides make the same updates.
-    "PPO": Settings(algorithm="ppo", episodes=20, batch=250, transitions_per_update=50),
-    "PPO, 64-64": Settings(algorithm="ppo", episodes=20, hidden=(64, 64), batch=60, transitions_per_update=6),
+    "SQ-DDTO": SQ_DDTO,
+    "DQN": Settings(episodes=LONG),
+    "DDPG": Settings(algorithm="ddpg", episodes=LONG),
+    "SAC, 64-64": Settings(
+        algorithm="sac", episodes=SHORT, hidden=(64, 64), batch=256, transitions_per_update=1
+    ),
+    # A rollout is whole batches, so both sides make the same updates.
+    "PPO, 5 passes (near our defaults)": Settings(
+        algorithm="ppo", episodes=2 * SHORT, batch=250, transitions_per_update=50
+    ),
+    "PPO, 64-64, 10 passes (near theirs)": Settings(
+        algorithm="ppo", episodes=LONG, hidden=(64, 64), batch=60, transitions_per_update=6
+    ),
 }
 ROWS = np.random.default_rng(0).random((10_000, FEATURES), np.float32)
 
@@ -111,24 +122,47 @@ def train_peer(settings: Settings):
     return agent, (time.perf_counter() - start) / PEER_UPDATES
 
 
-def microseconds(function, *arguments, **options) -> float:
-    return 1e6 * min(timeit.repeat(lambda: function(*arguments, **options), number=1000, repeat=3)) / 1000
+def beside_peer(seconds: dict[str, float]) -> Row:
+    cells = {name: f"{figure(1e6 * value)} µs" for name, value in seconds.items()}
+    return cells | {"Ratio": times(seconds[PEER] / seconds["Offramp"])}
 
 
-def rows(data: Path) -> Iterator[Row]:
+def updates(_: Path) -> Iterator[Row]:
+    def one_round(settings: Settings) -> dict[str, float]:
+        model = train_ours(settings)
+        return {"Offramp": model.seconds / model.updates, PEER: train_peer(settings)[1]}
+
     for name, settings in CASES.items():
-        model, (agent, peer_s) = train_ours(settings), train_peer(settings)
-        peer = f"Stable-Baselines3 {type(agent).__name__}"
-        size = f"{model.updates:,} updates in {model.seconds:.1f} s, batch {settings.batch}"
-        ours = 1e6 * model.seconds / model.updates
-        yield Row(
-            f"Train {name}", "Python", size, ours, "µs", f"{peer}, {PEER_UPDATES:,} updates", 1e6 * peer_s
+        yield {"One update": name, "Batch": settings.batch} | beside_peer(
+            medians(3, partial(one_round, settings))
         )
-        for count in (1, 60) if name == "SQ-DDTO" else ():
-            ours = microseconds(model.act, ROWS[:count])
-            peers = microseconds(agent.predict, ROWS[:count], deterministic=True)
-            yield Row("Act", "Python", f"batch {count}", ours, "µs", peer, peers)
 
 
-if __name__ == "__main__":
-    main(rows)
+def acting(_: Path) -> Iterator[Row]:
+    model, agent = train_ours(SQ_DDTO), train_peer(SQ_DDTO)[0]
+    actors = {"Offramp": model.act, PEER: partial(agent.predict, deterministic=True)}
+
+    def one_round(rows: np.ndarray) -> dict[str, float]:
+        return {name: timeit.timeit(partial(act, rows), number=1000) / 1000 for name, act in actors.items()}
+
+    for count in (1, 60):
+        yield {"Rows acted on": count} | beside_peer(medians(5, partial(one_round, ROWS[:count])))
+
+
+def whole_command(data: Path) -> Iterator[Row]:
+    def train_once(scenario, **options):
+        with empty_cache() as folder:
+            return time_command("train", "sq-ddto", scenario, out=folder / "model.safetensors", **options)
+
+    train_once("highway", episodes=1)  # compiles
+    for name, scenario in ({"`highway`": "highway"} | bologna(data)).items():
+        before = [train_peer(SQ_DDTO)[1] for _ in range(3)]
+        timing = train_once(scenario, json=True, **sized({}, {"episodes": 1}))
+        loop = json.loads(timing.output)
+        peer_s = loop["updates"] * np.median(before + [train_peer(SQ_DDTO)[1] for _ in range(3)])
+        ours = {"The loop": loop["seconds"], "Whole command": timing.seconds}
+        yield (
+            {"`train sq-ddto`": name, "Updates": figure(loop["updates"]), PEER: f"{figure(peer_s)} s"}
+            | {part: f"{figure(seconds)} s ({times(peer_s / seconds)})" for part, seconds in ours.items()}
+            | {"Peak MB": figure(timing.peak_mb)}
+        )

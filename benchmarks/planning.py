@@ -4,20 +4,21 @@ The peers need only a mean loss under the target, on three seeds; `plan` needs i
 """
 
 import json
-import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import offramp
-from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, empty_store, main, time_command
+from benchmarks.harness import BOLOGNA, Row, empty_cache, sized, time_command, two_at_a_time
 from offramp.vehicular.planning.positions import traffic_sample
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from offramp.vehicular.system.sites import k_means, site_table
 
-CASES = [("marginal@srpt", 0.10), ("marginal@srpt", 0.05), ("marginal", 0.10), ("marginal", 0.05)]
+CASES = sized([("marginal@srpt", 0.10), ("marginal@srpt", 0.05), ("marginal", 0.10)], [("marginal", 0.25)])
+CANDIDATES, DURATION_S = sized((200, None), (30, 10))
 RANGE_M = 250
 
 
@@ -40,35 +41,44 @@ def by_least_covered(candidates_m, points_m):
         yield np.sort(chosen)
 
 
-def first_that_meets(choices, trace, candidates, policy, max_loss) -> int | None:
-    def loss(choice, **run):
-        keys = {"rsu.sites": candidates[choice], "duration_s": run.pop("duration_s", None)}
-        return offramp.compare(trace, [policy], set=keys, **run).summary["loss_rate"][0]
+PEERS = {"k-means": by_k_means, "Least covered": by_least_covered}
 
-    for choice in choices:
-        if loss(choice, seeds=1, duration_s=60) < 1.3 * max_loss and loss(choice, seeds=3) <= max_loss:
+
+def sites_needed(peer: str, trace: Path, candidates_m, points_m, policy: str, max_loss: float) -> object:
+    candidates = site_table(candidates_m, "s")
+
+    def loss(choice, seeds: int, duration_s: float | None) -> float:
+        keys = {"rsu.sites": candidates[choice], "duration_s": duration_s}
+        return offramp.compare(trace, [policy], set=keys, seeds=seeds, jobs=1).summary["loss_rate"][0]
+
+    for choice in PEERS[peer](candidates_m, points_m):
+        if loss(choice, 1, DURATION_S or 60) < 1.3 * max_loss and loss(choice, 3, DURATION_S) <= max_loss:
             return len(choice)
-    return None
+    return "never meets it"
 
 
-def rows(data: Path, cases=CASES) -> Iterator[Row | Skipped]:
+def bologna(data: Path) -> Iterator[Row]:
     if not (trace := data / BOLOGNA).exists():
-        yield Skipped("plan", f"no {BOLOGNA}")
         return
     points_m = traffic_sample(build_system(load_scenario(trace)), 5_000).select("x_m", "y_m").to_numpy()
-    candidates_m = np.random.default_rng(1).permutation(points_m)[:200]
-    candidates = site_table(candidates_m, "s")
-    for policy, max_loss in cases:
-        with tempfile.TemporaryDirectory() as folder:
-            candidates.write_csv(file := Path(folder, "candidates.csv"))
-            flags = "--candidates", file, "--policy", policy, "--max-loss", max_loss, "--json"
-            timing = time_command(*OFFRAMP, "plan", trace, *flags, env=empty_store(folder))
-        case, ours = f"Bologna, `{policy}`, {max_loss:.0%}", len(json.loads(timing.output)["sites"])
-        yield Row("plan", "command", case, timing.seconds, peak_mb=timing.peak_mb)
-        for peer, choose in (("k-means", by_k_means), ("least covered", by_least_covered)):
-            theirs = first_that_meets(choose(candidates_m, points_m), trace, candidates, policy, max_loss)
-            yield Row("plan", "command", case, ours, "sites", peer, theirs)
-
-
-if __name__ == "__main__":
-    main(rows)
+    candidates_m = np.random.default_rng(1).permutation(points_m)[:CANDIDATES]
+    searches = (
+        partial(sites_needed, peer, trace, candidates_m, points_m, *case) for case in CASES for peer in PEERS
+    )
+    counts = iter(two_at_a_time(searches))
+    for policy, max_loss in CASES:
+        with empty_cache() as folder:
+            site_table(candidates_m, "s").write_csv(file := folder / "candidates.csv")
+            keys = sized({}, {"duration_s": DURATION_S})
+            timing = time_command(
+                "plan", trace, candidates=file, policy=policy, max_loss=max_loss, set=keys, json=True
+            )
+        yield (
+            {
+                "Policy": f"`{policy}`",
+                "Target": f"{100 * max_loss:g} %",
+                "`plan`": len(json.loads(timing.output)["sites"]),
+            }
+            | {peer: next(counts) for peer in PEERS}
+            | timing.cells()
+        )

@@ -1,70 +1,99 @@
-"""Our policies against a fully trained SQ-DDTO, on seeds that they were not tuned or trained on."""
+"""What policies cost, on seeds that they were not tuned or trained on."""
 
+import runpy
+import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import offramp
-from benchmarks.harness import BOLOGNA, Row, Skipped, main
+from benchmarks.harness import FREEDOMS, RULES, Row, bologna, figure, sized, two_at_a_time
 
-PAPER_RULES = ["local", "edge", "cloud", "random", "greedy"]
-FREEDOMS = {
-    "3 RSUs": {"offload.rsus": 3},
-    "2 peers": {"offload.peers": 2},
-    "split": {"offload.split": True},
-    "power": {"offload.power": True},
-    "drop": {"offload.drop": True},
-    "handover": {"rsu.handover": True},
-}
+BUSY = "rush-hour"
+POLICIES = f"{RULES},sq-ddto,sq-ddto@srpt,lyapunov,lyapunov@srpt,marginal,marginal@srpt"
+SAVINGS = [  # the rival, and who saves on it
+    ("sq-ddto", "marginal"),
+    ("sq-ddto", "sq-ddto@srpt"),
+    ("sq-ddto", "marginal@srpt"),
+    ("lyapunov", "marginal"),
+    ("lyapunov@srpt", "marginal@srpt"),
+]
+EXAMPLE = "examples/sb3_agent.py"
+LEARNERS = [EXAMPLE, "ppo", "mappo", "marginal-rl"]
+BRIEFLY = sized({}, {"episodes": 1})
+SHORT = sized({}, {"duration_s": 5})
 
 
-def against_sq_ddto(name: str, scenario: object, keys: dict, seeds: int) -> Iterator[Row]:
-    policies = [
-        "sq-ddto",
-        *PAPER_RULES,
-        "sq-ddto@srpt",
-        "lyapunov",
-        "lyapunov@srpt",
-        "marginal",
-        "marginal@srpt",
-    ]
-    result = offramp.compare(scenario, policies, set=keys, seeds=seeds)
-    peer, *entries = result.summary.to_dicts()
-    yield Row("lower bound", "Python", name, result.bound, "cost")
-    for entry in entries:
-        yield Row(f"`{entry['policy']}`", "Python", name, entry["cost"], "cost", "sq-ddto", peer["cost"])
-        yield Row(
-            f"`{entry['policy']}`",
-            "Python",
-            name,
-            100 * entry["loss_rate"],
-            "% lost",
-            "sq-ddto",
-            100 * peer["loss_rate"],
+def scenarios(data: Path) -> dict[str, tuple[object, int]]:
+    """Each with its number of seeds."""
+    return {"50 vehicles": (BUSY, sized(20, 2))} | {
+        name: (trace, sized(5, 2)) for name, trace in bologna(data).items()
+    }
+
+
+def saved(cost: float, rivals: float) -> str:
+    return f"{100 * (1 - cost / rivals):z.1f} %".replace("-", "−")
+
+
+def cost_and_loss(means: dict) -> str:
+    cost, spread = means["cost"], means["cost_high"] - means["cost"]
+    return f"{cost:.3f} ± {spread:.3f}, {figure(100 * means['loss_rate'], 2)} % lost"
+
+
+def against_sq_ddto(data: Path) -> Iterator[Row]:
+    results = {
+        name: offramp.compare(scenario, POLICIES, seeds=seeds, set=SHORT, train_seeds=sized(3, 1), **BRIEFLY)
+        for name, (scenario, seeds) in scenarios(data).items()
+    }
+    means = {
+        name: result.summary.rows_by_key("policy", named=True, unique=True)
+        for name, result in results.items()
+    }
+    for policy in POLICIES.split(","):
+        yield {"Policy": f"`{policy}`"} | {name: cost_and_loss(own[policy]) for name, own in means.items()}
+    yield {"Policy": "Lower bound"} | {name: figure(result.bound) for name, result in results.items()}
+    for rival, policy in SAVINGS:
+        yield {"Policy": f"`{policy}` saves on `{rival}`"} | {
+            name: saved(own[policy]["cost"], own[rival]["cost"]) for name, own in means.items()
+        }
+
+
+def learners(_: Path) -> Iterator[Row]:
+    yield from two_at_a_time(partial(trained, learner) for learner in LEARNERS)
+
+
+def trained(learner: str) -> Row:
+    if learner == EXAMPLE:
+        train = partial(
+            runpy.run_path(str(Path(__file__).parents[1] / EXAMPLE))["train_agent"], sized(500_000, 100)
         )
+    else:
+        train = partial(offramp.train, learner, BUSY, observation="extended", **BRIEFLY)
+    start = time.perf_counter()
+    agent, seconds = train(), time.perf_counter() - start
+    result = offramp.compare(BUSY, {"agent": agent, "rule": "marginal"}, seeds=sized(100, 2), jobs=1)
+    cost, marginals = result.summary["cost"]
+    return {
+        "Learner": f"`{learner}`",
+        "Training": f"{figure(seconds, 2)} s",
+        "Cost": figure(cost),
+        "Saved on `marginal`": saved(cost, marginals),
+    }
 
 
-def freedoms(name: str, scenario: object, keys: dict, seeds: int) -> Iterator[Row]:
+def freedoms(data: Path) -> Iterator[Row]:
     """This compares systems, not policies."""
 
-    def cost(more: dict) -> float:
-        return offramp.compare(scenario, ["marginal@srpt"], set=keys | more, seeds=seeds).summary["cost"][0]
+    def costs(keys: dict) -> dict[str, float]:
+        return {
+            name: offramp.compare(scenario, "marginal@srpt", set=keys | SHORT, seeds=seeds).summary["cost"][0]
+            for name, (scenario, seeds) in scenarios(data).items()
+        }
 
-    plain = cost({})
-    every = {key: value for more in FREEDOMS.values() for key, value in more.items()}
-    for freedom, more in (FREEDOMS | {"all six": every}).items():
-        yield Row(f"`marginal@srpt` with {freedom}", "Python", name, cost(more), "cost", "without", plain)
-
-
-def rows(data: Path) -> Iterator[Row | Skipped]:
-    busy = {"traffic.vehicles": 50}
-    yield from against_sq_ddto("50 vehicles", "highway", busy, 20)
-    yield from freedoms("50 vehicles", "highway", busy, 20)
-    if (data / BOLOGNA).exists():
-        yield from against_sq_ddto("Bologna", data / BOLOGNA, {}, 5)
-        yield from freedoms("Bologna", data / BOLOGNA, {}, 3)
-    else:
-        yield Skipped("policies on Bologna", f"no {BOLOGNA}")
-
-
-if __name__ == "__main__":
-    main(rows)
+    plain = costs({})
+    yield {"The system offers": "Nothing more"} | {name: figure(cost) for name, cost in plain.items()}
+    offers = {f"`{key} = {str(value).lower()}`": {key: value} for key, value in FREEDOMS.items()}
+    for offer, keys in (offers | {"All six": FREEDOMS}).items():
+        yield {"The system offers": offer} | {
+            name: f"{figure(cost)} ({saved(cost, plain[name])})" for name, cost in costs(keys).items()
+        }

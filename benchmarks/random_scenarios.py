@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Row, main
+from benchmarks.harness import Row, figure, sized
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.policies.evaluation import simulate
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 
-SCENARIOS, SEEDS = 200, range(5)
+SCENARIOS, SEEDS = sized(200, 3), range(5)
 UNBOUND = ("edge", "cloud", "random", "greedy")
 SAME_MEANS = {"offload.drop": True, "cloud.offered": True}
 TASKS = 2000  # expected in a run
@@ -69,28 +69,27 @@ def mean_costs(scenario: str, keys: dict[str, Any], rules: Iterable[str]) -> dic
     }
 
 
-def rows(_: Path) -> Iterator[Row]:
+def leads(_: Path) -> Iterator[Row]:
     """`cloud` uses what is not offered, and a blind rule gives a task up by sending it from out of range."""
-    leads: dict[str, list[float]] = {}
+    ratios: dict[str, list[float]] = {}
     for number in range(SCENARIOS):  # `marginal`, `lyapunov` and `bandit` were tuned on those from 1000 up
         costs = mean_costs("highway", random_keys(number), RULES)
         own = costs.pop("marginal")
-        leads.setdefault("the best that keeps to what is offered and in range", []).append(
+        ratios.setdefault("The best that keeps to what is offered and in range", []).append(
             min(costs[rule] for rule in costs if rule not in UNBOUND) / own
         )
         for rule, cost in costs.items():
-            leads.setdefault(f"`{rule}`", []).append(cost / own)
+            ratios.setdefault(f"`{rule}`", []).append(cost / own)
         if min(costs[rule] for rule in UNBOUND) * 1.01 < own:
             own = mean_costs("highway", random_keys(number) | SAME_MEANS, ["marginal"])["marginal"]
-        leads.setdefault("the best of the others, given `drop` and the cloud where it needs them", []).append(
-            min(costs[rule] for rule in UNBOUND) / own
-        )
-    for rival, ratios in leads.items():
-        behind, name = 100 * (1 / np.array(ratios) - 1), f"{SCENARIOS} random, against {rival}"
-        yield Row("`marginal`", "Python", name, np.count_nonzero(behind > 1), "scenarios over 1 % behind")
-        yield Row("`marginal`", "Python", name, max(0.0, behind.max()), "% behind at worst")
-        yield Row("`marginal`", "Python", name, -behind.mean(), "% ahead on average")
-
-
-if __name__ == "__main__":
-    main(rows)
+        ratios.setdefault(
+            "The best of the others, given `drop` and the cloud where it needs them", []
+        ).append(min(costs[rule] for rule in UNBOUND) / own)
+    for rival, own in ratios.items():
+        behind = 100 * (1 / np.array(own) - 1)
+        yield {
+            "Against": rival,
+            "Ahead on average": f"{figure(-behind.mean(), 2)} %",
+            "Scenarios over 1 % behind": np.count_nonzero(behind > 1),
+            "Behind at worst": f"{figure(max(0.0, behind.max()), 2)} %",
+        }

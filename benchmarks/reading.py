@@ -1,67 +1,121 @@
-"""Reading traces and tables: against sumolib, a second time, at 20 million rows and past the limit."""
+"""Reading traces and tables: against sumolib, a second time, at ten million rows and past the limit."""
 
-import contextlib
-import importlib.util
-import os
-import shutil
-import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import polars as pl
+from sumolib import xml
 
-from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, main, time_call, time_command
-from offramp.errors import InputError
+from benchmarks.harness import (
+    Row,
+    bologna,
+    empty_cache,
+    figure,
+    medians,
+    seconds_of,
+    sized,
+    time_command,
+    times,
+)
 from offramp.readers.tasks import read_tasks
 from offramp.readers.traces import read_trace
 
-AT_ONCE = 2000
-TRIP_S = 400
+ROWS, AT_ONCE = sized((10**6, 2000), (10**4, 20))
+TRIP_S, BLOCK_S = 400, 500
 XML_ROW = (
     '        <vehicle id="{}" x="{}" y="{}" angle="90.00" type="passenger" speed="10.00" pos="5.10"'
     ' lane="edge_0" slope="0.00"/>'
 )
+# Polars has threads and sumolib has none, so both are charged for every core that they use.
+cpu_seconds = partial(seconds_of, clock=time.process_time)
 
 
-def rows(data: Path) -> Iterator[Row | Skipped]:
-    for part in (first_and_second_reads, other_formats, large_traces, past_the_limit):
-        with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, OFFRAMP_CACHE=folder):
-            yield from part(data, Path(folder))
+def traces(data: Path) -> Iterator[Row]:
+    with empty_cache() as folder:
+        files = {f"{name}, gzipped XML": trace for name, trace in bologna(data).items()}
+        for form in ("XML", "CSV", "Parquet"):
+            files[f"{form}, {ROWS:,} rows"] = write_trace(folder / f"city.{form.lower()}", ROWS)
+        files[f"A folder of {AT_ONCE // 10} logs of 1,000 rows"] = write_logs(folder / "logs")
+        files[f"ns-2, {100 * AT_ONCE:,} commands"] = write_ns2(folder / "city.tcl")
+        for name, trace in files.items():
+            seconds = medians(3, partial(_reads, trace))
+            first, second = seconds.pop("first"), seconds.pop("second")
+            yield {
+                "Trace": name,
+                "First read": f"{figure(first, 2)} s",
+                "Second read": f"{figure(1000 * second, 2)} ms",
+            } | {peer: f"{figure(own, 2)} s ({times(own / first)})" for peer, own in seconds.items()}
 
 
-def first_and_second_reads(data: Path, folder: Path) -> Iterator[Row | Skipped]:
-    if (data / BOLOGNA).exists():
-        yield from _reads(data / BOLOGNA, "Bologna, XML in gzip, 177,356 rows", folder)
-    else:
-        yield Skipped("Read Bologna", f"{BOLOGNA} is not in the data folder")
-    for form in ("xml", "csv", "parquet"):
-        yield from _reads(write_trace(folder / f"city.{form}", 10**6), f"{form}, 1 million rows", folder)
+def tasks(_: Path) -> Iterator[Row]:
+    def one_round(file: Path, options: dict) -> dict[str, float]:
+        return {
+            "Read and checked": cpu_seconds(partial(read_tasks, file)),
+            "Polars, unchecked": cpu_seconds(partial(pl.read_csv, file, **options)),
+        }
 
-    tasks = folder / "tasks.csv"
-    draws = np.random.default_rng(0).uniform(0.1, 5, (10**6, 4)).round(4)
+    draws = np.random.default_rng(0).uniform(0.1, 5, (ROWS, 4)).round(4)
     frame = pl.DataFrame(draws, ["time_s", "size_mb", "cycles", "deadline_s"]).with_columns(
         vehicle=pl.lit("v")
     )
-    for style, options in {"commas": {}, "decimal commas": {"separator": ";", "decimal_comma": True}}.items():
-        frame.write_csv(tasks, **options)
-        ours = time_call(lambda: read_tasks(tasks)).seconds
-        peer = time_call(lambda options=options: pl.read_csv(tasks, **options)).seconds
-        yield Row(
-            "Read tasks", "read_tasks", f"1 million rows, {style}", ours, "s", "polars, unchecked", peer
+    for style, options in {"points": {}, "commas": {"separator": ";", "decimal_comma": True}}.items():
+        with empty_cache() as folder:
+            frame.write_csv(file := folder / "tasks.csv", **options)
+            seconds = medians(3, partial(one_round, file, options))
+        yield {"Tasks": f"{ROWS:,}, with decimal {style}"} | {
+            name: f"{figure(own, 2)} s" for name, own in seconds.items()
+        }
+
+
+def large_traces(_: Path) -> Iterator[Row]:
+    for form in ("XML", "CSV"):
+        with empty_cache() as folder:
+            trace = write_trace(folder / f"large.{form.lower()}", 10 * ROWS)
+            size = f"{10 * ROWS:,} rows in {trace.stat().st_size / 1e9:.1f} GB of {form}"
+            for case in (size, "The same again"):
+                yield {"`inspect`": case} | time_command("inspect", trace).cells()
+    with empty_cache() as folder:
+        trace = write_trace(folder / "huge.csv", 51 * ROWS)
+        refusal = time_command("inspect", trace, status=sized(2, 0))
+        yield {"`inspect`": f"Refusing {51 * ROWS:,} rows of CSV"} | refusal.cells()
+        window = time_command("inspect", trace, start_s=3600, duration_s=300)
+        yield {"`inspect`": "Five minutes of those, after the first hour"} | window.cells()
+
+
+def _reads(trace: Path) -> dict[str, float]:
+    with empty_cache():
+        seconds = {read: cpu_seconds(partial(read_trace, trace)) for read in ("first", "second")}
+    parsers = _sumolib_parsers(str(trace)) if ".xml" in trace.suffixes else {}
+    return seconds | {
+        name: cpu_seconds(lambda parse=parse: deque(parse(), 0)) for name, parse in parsers.items()
+    }
+
+
+def _sumolib_parsers(trace: str) -> dict[str, Callable[[], Iterator[object]]]:
+    """Each at its fastest, told which attributes to expect. They only parse: no numbers, checks or legs."""
+    wanted = ["id", "x", "y"]
+    attributes = {"timestep": ["time"], "vehicle": wanted}
+    return {
+        "`sumolib.xml.parse`": lambda: xml.parse(trace, "timestep", attributes, heterogeneous=False),
+        "`parse_fast_nested`": lambda: xml.parse_fast_nested(trace, "timestep", ["time"], "vehicle", wanted),
+    }
+
+
+def write_logs(folder: Path) -> Path:
+    folder.mkdir()
+    for log in range(AT_ONCE // 10):
+        pl.select(time_s=pl.int_range(1000), x_m=10 * pl.int_range(1000), y_m=log).write_csv(
+            folder / f"{log}.csv"
         )
+    return folder
 
 
-def other_formats(_: Path, folder: Path) -> Iterator[Row | Skipped]:
+def write_ns2(path: Path) -> Path:
     steps = _steps(0, 100).with_columns(pl.col("vehicle_id").str.strip_prefix("veh"))
-    (logs := folder / "logs").mkdir()
-    for (log,), fixes in steps.with_row_index().group_by(pl.col("index") // 1000):
-        fixes.select(time_s=pl.col("index") % 1000, x_m=pl.col("index") % 1000 * 10, y_m=log).write_csv(
-            logs / f"{log}.csv"
-        )
-    yield from _reads(logs, "a folder of 200 logs, 200,000 rows", folder)
     starts = steps.unique("vehicle_id", keep="first", maintain_order=True)
     name, x, y = "vehicle_id", "vehicle_x", "vehicle_y"
     lines = [
@@ -70,70 +124,14 @@ def other_formats(_: Path, folder: Path) -> Iterator[Row | Skipped]:
             pl.format('$ns_ at {} "$node_({}) setdest {} {} 10.01"', "timestep_time", name, x, y)
         ).to_series(),
     ]
-    (folder / "city.tcl").write_text("\n".join(lines))
-    yield from _reads(folder / "city.tcl", "ns-2, 200,000 commands", folder)
-
-
-def past_the_limit(_: Path, folder: Path) -> Iterator[Row]:
-    trace = write_trace(folder / "huge.csv", 51 * 10**6)
-    label = f"csv, 51 million rows, {trace.stat().st_size / 1e9:.1f} GB"
-
-    def refuse() -> None:
-        with contextlib.suppress(InputError):
-            read_trace(trace)
-            raise AssertionError("a trace past the limit was read")
-
-    yield Row("Refusal", "read_trace", label, time_call(refuse).seconds)
-    timing = time_command(*OFFRAMP, "inspect", trace, "--start-s", "3600", "--duration-s", "300")
-    yield Row("Five minutes after the first hour", "inspect", label, timing.seconds, peak_mb=timing.peak_mb)
-
-
-def large_traces(_: Path, folder: Path) -> Iterator[Row]:
-    for form in ("xml", "csv"):
-        trace = write_trace(folder / f"large.{form}", 20 * 10**6)
-        label = f"{form}, 20 million rows, {trace.stat().st_size / 1e9:.1f} GB"
-        for feature in ("First read", "Second read"):
-            timing = time_command(*OFFRAMP, "inspect", trace)
-            yield Row(feature, "inspect", label, timing.seconds, peak_mb=timing.peak_mb)
-        shutil.rmtree(folder / "traces")
-        if form == "xml":
-            timing = time_command(*OFFRAMP, "compare", trace, "--policies", "edge", "--seeds", "1")
-            yield Row("Read, compile and simulate", "compare", label, timing.seconds, peak_mb=timing.peak_mb)
-        trace.unlink()
-
-
-def _reads(trace: Path, label: str, folder: Path) -> Iterator[Row | Skipped]:
-    def first_read() -> None:
-        shutil.rmtree(folder / "traces", ignore_errors=True)
-        read_trace(trace)
-
-    ours = time_call(first_read).seconds
-    if ".xml" not in trace.suffixes:
-        yield Row("First read", "read_trace", label, ours)
-    elif importlib.util.find_spec("sumolib"):
-        for name, parse in _sumolib_parsers(str(trace)).items():
-            peer = time_call(lambda parse=parse: deque(parse(), maxlen=0), repeats=1).seconds
-            yield Row("First read", "read_trace", label, ours, "s", name, peer)
-    else:
-        yield Skipped("First read against sumolib", "sumolib is not installed")
-    yield Row("Second read", "read_trace", label, time_call(lambda: read_trace(trace)).seconds)
-
-
-def _sumolib_parsers(trace: str) -> dict[str, Callable[[], Iterator[object]]]:
-    """Each at its fastest, told which attributes to expect. They only parse: no numbers, checks or legs."""
-    from sumolib import xml
-
-    wanted = ["id", "x", "y"]
-    attributes = {"timestep": ["time"], "vehicle": wanted}
-    return {
-        "sumolib.xml.parse": lambda: xml.parse(trace, "timestep", attributes, heterogeneous=False),
-        "parse_fast_nested": lambda: xml.parse_fast_nested(trace, "timestep", ["time"], "vehicle", wanted),
-    }
+    path.write_text("\n".join(lines))
+    return path
 
 
 def write_trace(path: Path, row_count: int) -> Path:
     """SUMO's layout at 1 Hz: 2,000 vehicles at once, each on a straight trip of 400 s."""
-    blocks = (_steps(start, 100) for start in range(0, row_count // AT_ONCE, 100))
+    seconds = row_count // AT_ONCE
+    blocks = (_steps(start, min(seconds - start, BLOCK_S)) for start in range(0, seconds, BLOCK_S))
     if path.suffix == ".parquet":
         pl.concat(blocks).write_parquet(path)
         return path
@@ -171,7 +169,3 @@ def _steps(start: int, count: int) -> pl.DataFrame:
         vehicle_edge=pl.lit(None, pl.String),
         vehicle_slope=0.0,
     )
-
-
-if __name__ == "__main__":
-    main(rows)

@@ -4,6 +4,8 @@ import random
 
 import simpy
 
+from benchmarks.harness import seconds_of
+
 
 def run_chain(task_count: int) -> None:
     environment = simpy.Environment()
@@ -23,3 +25,7 @@ def run_chain(task_count: int) -> None:
 
     environment.process(arrivals())
     environment.run()
+
+
+def tasks_a_second(task_count: int = 15_000) -> float:
+    return task_count / seconds_of(lambda: run_chain(task_count))

@@ -1,26 +1,24 @@
-"""Tasks simulated a second on one core, through each interface, beside a bare SimPy chain."""
+"""Tasks simulated a second on one core, beside a bare SimPy chain."""
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-import gymnasium
 import numba
-import numpy as np
 
 import offramp
-from benchmarks.harness import BOLOGNA, OFFRAMP, Row, Skipped, main, time_call, time_command
-from benchmarks.simpy_chain import run_chain
+from benchmarks import simpy_chain
+from benchmarks.harness import FREEDOMS, Row, bologna, figure, medians, sized, time_command, times
 
 COMPILED = ["edge@equal", "edge@srpt", "edge@sqp", "marginal@srpt", "marginal@sqp"]
-ENVIRONMENT = "offramp:offramp/Vehicular-v0"
-ALL_ON = {"offload.rsus": 3, "offload.peers": 2, "rsu.handover": True}
-ALL_ON |= dict.fromkeys(("offload.split", "offload.power", "offload.drop"), True)
+SCALED = ["edge@equal", "edge@srpt", "marginal@srpt"]
 TENFOLD = {
-    "30,000 vehicles, 5,000 RSUs": [
-        {"traffic.vehicles": 6 * count, "rsu.count": count, "duration_s": 20} for count in (500, 5_000)
+    "30,000 vehicles and 5,000 RSUs": [
+        {"traffic.vehicles": 6 * count, "rsu.count": count, "duration_s": sized(20, 1)}
+        for count in (500, 5_000)
     ],
-    "80 tasks a second a vehicle": [{"tasks.rate_hz": rate_hz} for rate_hz in (8, 80)],
+    "80 tasks a second from each vehicle": [{"tasks.rate_hz": rate_hz} for rate_hz in (8, 80)],
 }
 
 
@@ -28,75 +26,63 @@ def in_range(tasks):
     return tasks["in_range"]
 
 
-def rates(scenario, policies, seeds: int, keys: dict) -> dict[str, float]:
+def tasks_a_second(scenario, policies, seeds: int, keys: dict) -> dict[str, float]:
     entries = offramp.compare(scenario, policies, seeds=seeds, set=keys, jobs=1).to_json()["policies"]
     return {entry["policy"]: entry["tasks"] / entry["seconds"] for entry in entries}
 
 
-def rows(data: Path) -> Iterator[Row | Skipped]:
-    simpy = "SimPy", 50_000 / time_call(lambda: run_chain(50_000)).seconds
-    scenarios = {"highway": ("highway", 100)}
-    if (data / BOLOGNA).exists():
-        scenarios["Bologna"] = data / BOLOGNA, 3
-    else:
-        yield Skipped("simulate Bologna", f"no {BOLOGNA}")
-    model = offramp.train("sq-ddto", episodes=20)
-    policies = {f"`{name}`": name for name in COMPILED} | {"a trained model": model}
-    policies |= {"a Python policy": in_range, "the same under `numba.njit`": numba.njit(in_range)}
-    for name, (scenario, seeds) in scenarios.items():
-        for decisions in ("on-arrival", "slotted"):
-            keys, case = {"decisions": decisions}, f"{name}, {decisions}"
-            for policy, rate in rates(scenario, policies, seeds, keys).items():
-                yield Row(f"simulate {policy}", "Python", case, rate, "tasks/s", *simpy)
-            for copies, feature in ((1, "step"), (64, "step 64 copies")):
-                yield Row(
-                    feature, "Gymnasium", case, steps_a_second(scenario, keys, copies), "steps/s", *simpy
-                )
-        (rate,) = rates(scenario, ["marginal@srpt"], seeds, ALL_ON).values()
-        yield Row("simulate `marginal@srpt`", "Python", f"{name}, all freedoms", rate, "tasks/s", *simpy)
+def beside_simpy(rates: dict[str, float]) -> Row:
+    """Thousands a second, with the ratio to the rate named SimPy."""
+    return {
+        name: figure(rate / 1000) + ("" if name == "SimPy" else f" ({times(rate / rates['SimPy'])})")
+        for name, rate in rates.items()
+    }
+
+
+def rates(data: Path) -> Iterator[Row]:
+    policies = {f"`{name}`": name for name in COMPILED} | {
+        "A trained model, `sqp`": offramp.train("sq-ddto", episodes=sized(20, 1)),
+        "A one-line Python policy, `sqp`": in_range,
+        "The same under `numba.njit`": numba.njit(in_range),
+    }
+    with_freedoms = {"`marginal@srpt`, with all six freedoms": "marginal@srpt"}
+
+    def one_round(scenario, keys: dict) -> dict[str, float]:
+        seeds, before = sized(60, 1) if scenario == "highway" else 1, simpy_chain.tasks_a_second()
+        ours = tasks_a_second(scenario, policies, seeds, keys)
+        ours |= tasks_a_second(scenario, with_freedoms, seeds, keys | FREEDOMS)
+        return {"SimPy": (before + simpy_chain.tasks_a_second()) / 2} | ours
+
+    columns = {}
+    for name, scenario in ({"`highway`": "highway"} | bologna(data)).items():
+        for heading, decisions in {name: "on-arrival", f"{name}, slotted": "slotted"}.items():
+            keys = {"decisions": decisions} | sized({}, {"duration_s": 5})
+            columns[heading] = beside_simpy(medians(5, partial(one_round, scenario, keys)))
+    for policy in columns["`highway`"]:
+        yield {"Policy": policy} | {heading: column[policy] for heading, column in columns.items()}
+
+
+def scaling(_: Path) -> Iterator[Row]:
+    def one_round(tenth: dict, whole: dict) -> dict[str, float]:
+        small, large = (tasks_a_second("highway", SCALED, 1, keys) for keys in (tenth, whole))
+        return {policy: small[policy] / large[policy] for policy in SCALED}
 
     for case, sizes in TENFOLD.items():
-        small, large = (
-            rates("highway", ["edge@equal", "edge@srpt", "marginal@srpt"], 1, keys) for keys in sizes
+        ratios = medians(5, partial(one_round, *sizes))
+        yield {"Time per task, against a tenth of it": case} | {
+            f"`{name}`": times(ratios[name]) for name in SCALED
+        }
+
+
+def memory(_: Path) -> Iterator[Row]:
+    for duration_s in sized((1_000, 10_000, 100_000), (100,)):
+        timing = time_command(
+            "compare", policies=COMPILED[0], seeds=1, set={"duration_s": duration_s}, jobs=1, json=True
         )
-        for policy in small:
-            yield Row(
-                f"simulate `{policy}`",
-                "Python",
-                case,
-                large[policy],
-                "tasks/s",
-                "a tenth of it",
-                small[policy],
-            )
-
-    for duration_s in (5_000, 50_000):
-        flags = "--policies", COMPILED[0], "--seeds", 1, "--set", f"duration_s={duration_s}"
-        timing = time_command(*OFFRAMP, "compare", *flags, "--jobs", 1, "--json")
         (entry,) = json.loads(timing.output)["policies"]
-        rate, case = entry["tasks"] / entry["seconds"], f"highway, {duration_s:,} s"
-        yield Row(f"simulate `{COMPILED[0]}`", "command", case, rate, "tasks/s", *simpy, timing.peak_mb)
-
-
-def steps_a_second(scenario, keys: dict, copies: int, steps: int = 200_000) -> float:
-    """With random actions, resets and Gymnasium's default wrappers."""
-    actions = np.random.default_rng(0).integers(2, size=(steps // copies, copies))
-    is_vector = copies > 1
-    environment = (
-        gymnasium.make_vec(ENVIRONMENT, copies, scenario=scenario, set=keys)
-        if is_vector
-        else gymnasium.make(ENVIRONMENT, scenario=scenario, set=keys)
-    )
-
-    def run():
-        environment.reset(seed=0)
-        for action in actions if is_vector else actions[:, 0]:
-            is_over = environment.step(action)[3]
-            if not is_vector and is_over:
-                environment.reset()
-
-    return actions.size / time_call(run, repeats=2).seconds
-
-
-if __name__ == "__main__":
-    main(rows)
+        yield {
+            "Simulated time": f"{duration_s:,} s",
+            "Tasks": figure(entry["tasks"]),
+            "Thousands a second": figure(entry["tasks"] / entry["seconds"] / 1000),
+            "Peak MB": figure(timing.peak_mb),
+        }
