@@ -8,7 +8,6 @@ from offramp.vehicular.deciding.estimates import estimate_targets
 from offramp.vehicular.deciding.extended import describe_choices
 from offramp.vehicular.deciding.rows import observation_in
 from offramp.vehicular.simulation.state import BLIND, EVERYTHING, EXTENDED, OFFERED, Decision, State
-from offramp.vehicular.simulation.targets import survey
 from offramp.vehicular.world.mobility import is_on_road
 from offramp.vehicular.world.powers import log2
 from offramp.vehicular.world.shadowing import OCTAVES_PER_DB
@@ -17,7 +16,6 @@ from offramp.vehicular.world.shadowing import OCTAVES_PER_DB
 @inline
 def observe(state: State, task: Decision, row: int) -> None:
     """Fill in as much of a row as the decider reads."""
-    survey(state, task)
     if state.sight not in (BLIND, OFFERED):
         _describe(state, task, row)
     if state.sight in (EXTENDED, EVERYTHING):

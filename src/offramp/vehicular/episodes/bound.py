@@ -21,7 +21,7 @@ from offramp.vehicular.episodes.loop import NEEDS_ROOM, OVER, PAUSED, WORK_PER_C
 from offramp.vehicular.simulation.accounts import lost_delay_s, task_cost
 from offramp.vehicular.simulation.onboard import max_frequency_hz
 from offramp.vehicular.simulation.state import FIRST_FURTHER, Decision, State, state_at
-from offramp.vehicular.simulation.targets import first_peer, link_bps, site_of, survey
+from offramp.vehicular.simulation.targets import first_peer, link_bps, site_of, survey_arrivals
 from offramp.vehicular.system.system import System
 from offramp.vehicular.world.mobility import is_on_road, located
 from offramp.vehicular.world.nearness import first_from
@@ -82,6 +82,7 @@ def _add_bounds(address: int, ledger_address: int) -> int:
     while work < WORK_PER_CALL:
         if not draw_arrivals(state) or ledger.count + state.arrival_count > len(ledger.followed):
             return NEEDS_ROOM
+        survey_arrivals(state)
         for place in range(state.arrival_count):
             if state.arrivals[place].time_s >= state.first_counted_s - INSTANT_S:
                 _admit(state, ledger, state.arrivals[place])
@@ -104,7 +105,6 @@ def _add_bounds(address: int, ledger_address: int) -> int:
 def _admit(state: State, ledger: Ledger, arrival: Decision) -> None:
     """With the cost of all that needs no site."""
     task, vehicle = ledger.followed[ledger.count], state.vehicles[arrival.vehicle]
-    survey(state, arrival)
     ledger.count += 1
     ledger.tasks += 1
     ledger.uncovered += arrival.site == NONE

@@ -7,7 +7,7 @@ from offramp.compiled import kernel
 from offramp.engine.clock import step
 from offramp.engine.tasks import restore_deadlines, spare_tasks
 from offramp.structs.layout import NONE
-from offramp.structs.native import address_of, call_at, prefetch
+from offramp.structs.native import address_of, call_at
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.deciding.network import decide_by_network
 from offramp.vehicular.deciding.observation import observe
@@ -16,7 +16,7 @@ from offramp.vehicular.deciding.ways import is_about_to_leave
 from offramp.vehicular.simulation.renewal import renew_links, renew_rates, settle
 from offramp.vehicular.simulation.routes import start_task
 from offramp.vehicular.simulation.state import DROP, LOCAL, RSU, Action, Decision, State, state_at
-from offramp.vehicular.simulation.targets import is_offered, survey
+from offramp.vehicular.simulation.targets import is_offered, survey_arrivals
 from offramp.vehicular.world.slots import begin, enter_slot, next_busy_slot
 from offramp.vehicular.world.workload import draw_arrivals
 
@@ -58,8 +58,10 @@ def _run(state: State) -> int:
         work += 1
         if not settle(state):
             return NEEDS_SHARES
-        if state.is_drawing and not draw_arrivals(state):
-            return NEEDS_ROOM
+        if state.is_drawing:
+            if not draw_arrivals(state):
+                return NEEDS_ROOM
+            survey_arrivals(state)
         if state.needs_pause:
             state.needs_pause = False
             return NEW_SLOT
@@ -127,11 +129,7 @@ def _decide(state: State) -> int:
             break
         if task.is_started or (is_asked and task.is_decided):
             continue
-        if place + 1 < state.arrival_count:
-            prefetch(state.vehicles[state.arrivals[place + 1].vehicle])
-        if task.is_decided:
-            survey(state, task)
-        else:
+        if not task.is_decided:
             observe(state, task, state.batch_size)
         if not is_asked:
             if not (task.is_decided or _decide_here(state, task)):

@@ -24,8 +24,14 @@ def is_offered(physics: Physics, target: int) -> bool:
 
 
 @routine
-def survey(state: State, task: Decision) -> None:
-    """Find the task's site, and the gain to it."""
+def survey_arrivals(state: State) -> None:
+    """Find the site of each of the slot's tasks, and the gain to it. No decision changes those."""
+    for place in range(state.arrival_count):
+        _survey(state, state.arrivals[place])
+
+
+@inline
+def _survey(state: State, task: Decision) -> None:
     vehicle = located(state, task.vehicle)
     task.nearest_site, task.site = nearest_site(state, vehicle, task.decided_s)
     site = state.sites[task.nearest_site]

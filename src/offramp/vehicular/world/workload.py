@@ -17,7 +17,7 @@ from offramp.vehicular.world.draws import (
     within,
 )
 from offramp.vehicular.world.mobility import is_on_road
-from offramp.vehicular.world.records import World
+from offramp.vehicular.world.records import TRACE, World
 
 
 @routine
@@ -72,7 +72,8 @@ def _generate_one(world: World) -> bool:
         is_kept = rate_hz < rates_hz[0] or rate_hz < within(
             rates_hz, as_uniform(looked_up(world.seed, CLASS_RATE, vehicle, kind))
         )
-        is_kept = is_kept and is_on_road(world, world.vehicles[vehicle], time_s)
+        if physics.road == TRACE:
+            is_kept = is_kept and is_on_road(world, world.vehicles[vehicle], time_s)
     else:
         world.next_arrival -= expected
         return False
