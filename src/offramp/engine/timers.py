@@ -6,6 +6,7 @@ A tree starts filled with infinity, which stands for no time.
 import numpy as np
 
 from offramp.structs.layout import Rows
+from offramp.structs.native import prefetch
 from offramp.structs.routines import inline
 
 
@@ -40,6 +41,31 @@ def earliest_owner(timers: Rows[float]) -> int:
     while node < leaves:
         node = 2 * node + (_bits(timers[2 * node]) != earliest)
     return node - leaves
+
+
+@inline
+def list_due(timers: Rows[float], after_s: float, until_s: float, owners: Rows[int]) -> int:
+    """Fill `owners` with those whose times lie between, or with some if it is short. Returns how many."""
+    leaves, head, tail = len(timers) >> 1, 0, 1
+    owners[0] = 1
+    while head < tail and owners[head] < leaves and tail + 2 <= len(owners):  # by levels, so leaves come last
+        for node in (2 * owners[head], 2 * owners[head] + 1):
+            owners[tail] = node
+            tail += timers[node] <= until_s
+        head += 1
+    count = 0
+    for place in range(head, tail):
+        node = owners[place]
+        owners[count] = node - leaves
+        count += (node >= leaves) & (after_s < timers[node] <= until_s)
+    return count
+
+
+@inline
+def prefetch_timer(timers: Rows[float], owner: int) -> None:
+    """The levels that are too wide to stay in the cache."""
+    for level in range(4):
+        prefetch(timers, ((len(timers) >> 1) + owner) >> level)
 
 
 @inline

@@ -79,20 +79,26 @@ def _call_at(typing_context: Any, function: Any, first: Any, second: Any) -> Any
     return types.none(types.int64, types.int64, types.int64), generate
 
 
-@intrinsic
-def _prefetch(typing_context: Any, record: Any) -> Any:
+@intrinsic(prefer_literal=True)
+def _prefetch(typing_context: Any, rows: Any, index: Any, lines: Any = None) -> Any:
+    """Start bringing rows[index] into the cache, or so many lines from its start. Any index is harmless."""
+    is_counted = isinstance(lines, types.IntegerLiteral)
+    size = lines.literal_value * LINE_BYTES if is_counted else dtype_of(rows.item).itemsize
+
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         flag = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [_BYTES, flag, flag, flag])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for offset in range(0, dtype_of(record.record).itemsize, LINE_BYTES):
-            builder.call(fetch, [builder.gep(given[0], [_WORD(offset)]), flag(0), flag(3), flag(1)])
+        start, skipped = builder.extract_value(given[0], 0), _WORD(dtype_of(rows.item).itemsize)
+        for offset in range(0, size, LINE_BYTES):
+            place = builder.gep(start, [builder.add(builder.mul(given[1], skipped), _WORD(offset))])
+            builder.call(fetch, [place, flag(0), flag(3), flag(1)])
         return context.get_dummy_value()
 
-    return types.none(record), generate
+    return types.none(rows, types.int64, lines or types.none), generate
 
 
-prefetch: Callable[[Record], None] = cast(Any, _prefetch)  # start bringing it into the cache
+prefetch: Callable[..., None] = cast(Any, _prefetch)
 call_at: Callable[[int, int, int], None] = cast(Any, _call_at)  # a C function of two addresses
 address_of: Callable[[Any, int], int] = cast(Any, _address_of)  # of rows[index]
 part: Callable[[Any, int, int], Any] = cast(Any, _part)  # rows[start : start + length]

@@ -120,3 +120,14 @@ def test_pools_that_grow_change_nothing(keys, decisions, monkeypatch):
         for name in TASK_FIELDS:
             np.testing.assert_allclose(small[name], large[name], atol=1e-9, err_msg=name)
     assert grown >= {"tasks", "arrivals", "log"}
+
+
+def test_foresight_changes_no_result(monkeypatch):
+    def fates(seed):
+        mix = mixes.random_mix(seed, MODES[seed % 2])
+        run = simulate(mix.system(), "marginal", mixes.ALLOCATORS[seed % 4], seed, keeps_tasks=True)
+        return [run[name] for name in TASK_FIELDS]
+
+    plain = list(map(fates, SEEDS))
+    monkeypatch.setattr(blank, "CACHED_RECORDS", 0)
+    np.testing.assert_equal(list(map(fates, SEEDS)), plain)

@@ -25,7 +25,8 @@ class Copies:
     """Episodes that lie side by side in memory. `addresses` are their states', until the next `advance`."""
 
     def __init__(self, count: int, allocator: Allocator, setup: Setup) -> None:
-        self.addresses, self._allocator, self._setup = np.zeros(count, np.int64), allocator, setup
+        self.addresses, self._allocator = np.zeros(count, np.int64), allocator
+        self._setup = setup._replace(copies=count)
         self._episodes: dict[int, Episode] = {}
         self._memory: Any = None
 

@@ -19,6 +19,7 @@ from offramp.vehicular.episodes.loop import ASK
 from offramp.vehicular.episodes.moves import network_fields
 from offramp.vehicular.simulation.accounts import DELAY_BINS
 from offramp.vehicular.simulation.allocators import Allocation, allocation_of
+from offramp.vehicular.simulation.foresight import RING
 from offramp.vehicular.simulation.state import (
     BLIND,
     CLOUD,
@@ -33,6 +34,8 @@ from offramp.vehicular.system.system import System
 from offramp.vehicular.world.shadowing import field_tables
 
 FIRST_ROOM = 64, 2**15  # the least and the most tasks; pools double as they fill
+CACHED_RECORDS = 16_000  # tasks and vehicles, which take about 8 MB
+FORESIGHT, FORESIGHT_OF_COPIES = 12, 4  # arrivals; what is fetched for a copy must outlast the others' turns
 
 
 class Setup(NamedTuple):
@@ -43,6 +46,7 @@ class Setup(NamedTuple):
     model: Model | None = None
     native_policy: int = 0
     batch: int = 1  # the most tasks that Python is asked about at once
+    copies: int = 1  # that take turns
     keeps_log: bool = False
     keeps_delays: bool = False
     keeps_leavers_local: bool = False
@@ -68,6 +72,9 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         system.expected_tasks / max(system.busy_and_vehicle_s[0], physics["slot_s"]) * system.usual_deadline_s
     )
     room = int(np.clip(0.75 * at_once, *FIRST_ROOM)) + 2 * setup.batch
+    foresight = 0
+    if setup.copies * (room + vehicle_count) > CACHED_RECORDS:
+        foresight = FORESIGHT if setup.copies == 1 else FORESIGHT_OF_COPIES
     sizes = {
         "queues": len(queues),
         "tasks": room,
@@ -91,6 +98,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         "widest": int(max(network.get("widths", [0]))),
         "classes": len(system.classes),
         "delay_bins": DELAY_BINS if setup.keeps_delays else 0,
+        "coming": RING if foresight else 0,
         "log": room + 32 if setup.keeps_log else 0,
     }
     return Block(
@@ -113,6 +121,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         ranks_uploads=queues["discipline"][sites["uplink"][0]] != EQUAL,
         on_board=allocation.on_board,
         periods=math.inf,
+        foresight=foresight,
         first_touched=NONE,
         row_width=sizes["row_width"],
         target_count=targets,

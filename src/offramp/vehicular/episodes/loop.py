@@ -13,6 +13,7 @@ from offramp.vehicular.deciding.network import decide_by_network
 from offramp.vehicular.deciding.observation import observe
 from offramp.vehicular.deciding.rules import decide_by_rule
 from offramp.vehicular.deciding.ways import is_about_to_leave
+from offramp.vehicular.simulation.foresight import foresee, foresee_arrival
 from offramp.vehicular.simulation.renewal import renew_links, renew_rates, settle
 from offramp.vehicular.simulation.routes import start_task
 from offramp.vehicular.simulation.state import DROP, LOCAL, RSU, Action, Decision, State, state_at
@@ -65,6 +66,8 @@ def _run(state: State) -> int:
         if state.needs_pause:
             state.needs_pause = False
             return NEW_SLOT
+        if state.foresight:
+            foresee(state)
         decision_s = _next_decision_s(state)
         if decision_s <= state.now_s:
             status = _decide(state)
@@ -129,6 +132,7 @@ def _decide(state: State) -> int:
             break
         if task.is_started or (is_asked and task.is_decided):
             continue
+        foresee_arrival(state, place)
         if not task.is_decided:
             observe(state, task, state.batch_size)
         if not is_asked:

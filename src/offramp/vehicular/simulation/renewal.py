@@ -5,10 +5,10 @@ from offramp.engine.queues import busy_s, next_changed, set_rate
 from offramp.engine.records import FINISHED, SERVED
 from offramp.engine.tasks import end_task, next_ended, next_ready
 from offramp.structs.layout import NONE
-from offramp.structs.native import prefetch
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.accounts import close_task
 from offramp.vehicular.simulation.downlinks import notice_download, renew_downlinks
+from offramp.vehicular.simulation.foresight import foresee_away
 from offramp.vehicular.simulation.onboard import start_computing
 from offramp.vehicular.simulation.routes import USE_MEMORY_S, hand_over, place
 from offramp.vehicular.simulation.sidelinks import notice_transfer, renew_sidelinks, transfer_bps
@@ -27,8 +27,6 @@ from offramp.vehicular.simulation.uplinks import (
 from offramp.vehicular.world.mobility import is_on_road, located
 from offramp.vehicular.world.nearness import covering_site
 from offramp.vehicular.world.radio import covers, distance_m2, reach_m2
-
-LOOK_AHEAD = 4
 
 
 @inline
@@ -65,7 +63,7 @@ def renew_links(state: State, slots_passed: int) -> None:
     uploads = 0
     for place_away in range(state.away_count):
         index = state.away[place_away]
-        _look_ahead(state, place_away)
+        foresee_away(state, place_away)
         task = state.tasks[index]
         if task.local_stage != NONE and state.stages[task.first_stage + 2].phase == FINISHED:
             continue  # its result is back
@@ -80,16 +78,6 @@ def renew_links(state: State, slots_passed: int) -> None:
     for index in range(len(state.sites) if state.ranks_uploads else 0):
         if state.queues[state.sites[index].uplink].count:
             plan_uploads(state, state.sites[index])
-
-
-@inline
-def _look_ahead(state: State, place_away: int) -> None:
-    """In a large city, or among many copies, most of the time would go in waiting for memory."""
-    if place_away + 2 * LOOK_AHEAD < state.away_count:
-        prefetch(state.tasks[state.away[place_away + 2 * LOOK_AHEAD]])
-        task = state.tasks[state.away[place_away + LOOK_AHEAD]]
-        prefetch(state.vehicles[task.vehicle])
-        prefetch(state.stages[task.first_stage])
 
 
 @inline

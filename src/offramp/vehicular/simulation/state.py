@@ -239,6 +239,15 @@ class Arm(Record):
     cost: float  # their mean
 
 
+class Coming(Record):
+    """An event that is foreseen. What is not known of it yet is NONE."""
+
+    queue: Index
+    task: Index
+    vehicle: Index
+    site: Index
+
+
 class State(Engine, World):
     queues: Annotated[Rows[RoadQueue], "queues"]
     tasks: Annotated[Rows[RoadTask], "tasks"]
@@ -271,6 +280,15 @@ class State(Engine, World):
     renewed: Annotated[Rows[Index], "tasks"]  # the uploads whose gains a slot renews, and their distances
     slants_m2: Annotated[Rows[float], "tasks"]
 
+    # See foresight.py.
+    foresight: Index  # in arrivals; 0 where the state fits in the cache
+    foresight_s: float
+    foreseen_s: float  # the events up to then have been listed
+    coming: Annotated[Rows[Coming], "coming"]
+    coming_count: int
+    fetched_count: int
+    due_owners: Annotated[Rows[Index], "coming", 8]
+
     # Interference and contention. A site's neighbours lie side by side, for vector instructions.
     near_site: Annotated[Shared[Index], "neighbours"]
     near_x_m: Annotated[Shared[float], "neighbours"]
@@ -278,7 +296,7 @@ class State(Engine, World):
     near_mast_m2: Annotated[Shared[float], "neighbours"]
     radiated_w: Annotated[Rows[float], "neighbours"]  # at each, by the site's uploads at their weights
     given_w: Annotated[Rows[float], "neighbours"]  # the part of its interference that they are
-    far_gains: Annotated[Shared[float], "sites", "cells_per_channel"]
+    far_gains: Annotated[Shared[Single], "sites", "cells_per_channel"]
     cells: Annotated[Rows[Cell], "cells"]
     first_touched: Index
     sending_count: Index  # of sites

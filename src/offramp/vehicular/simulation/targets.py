@@ -3,6 +3,7 @@
 import math
 
 from offramp.structs.layout import NONE
+from offramp.structs.native import prefetch
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.state import CLOUD, DROP, FIRST_FURTHER, RSU, Decision, State
 from offramp.vehicular.world.mobility import is_on_road, located
@@ -27,6 +28,8 @@ def is_offered(physics: Physics, target: int) -> bool:
 def survey_arrivals(state: State) -> None:
     """Find the site of each of the slot's tasks, and the gain to it. No decision changes those."""
     for place in range(state.arrival_count):
+        if place + 8 < state.arrival_count:
+            prefetch(state.vehicles, state.arrivals[place + 8].vehicle)
         _survey(state, state.arrivals[place])
 
 

@@ -12,6 +12,7 @@ from offramp.engine.records import INSTANT_S
 from offramp.structs.layout import NONE, Rows
 from offramp.structs.native import part
 from offramp.structs.routines import inline, routine, routine_with
+from offramp.vehicular.simulation.foresight import foresee_uploads
 from offramp.vehicular.simulation.state import Cell, RoadStage, Rsu, State
 from offramp.vehicular.world.radio import chance_gain, distance_m2, power_law, rate_bps, shannon_bps, squared
 from offramp.vehicular.world.records import Vehicle
@@ -160,6 +161,7 @@ def renew_uplinks(state: State) -> None:
     sites = state.sites
     for index in range(len(sites)):
         site = sites[index]
+        foresee_uploads(state, index)
         if site.has_moved and site.near_stop > site.near_start:
             queue = state.queues[site.uplink]
             for entry in range(site.near_start, site.near_stop):
@@ -173,6 +175,7 @@ def renew_uplinks(state: State) -> None:
         site.has_moved = False
     for index in range(len(sites)):
         site, heard_w = sites[index], sites[index].heard_w
+        foresee_uploads(state, index)
         hear(state, site)
         is_replanned = state.ranks_uploads and state.physics.is_slotted and site.heard_w != heard_w
         if is_replanned and state.queues[site.uplink].count:
@@ -217,6 +220,7 @@ def hear_from_afar(state: State) -> None:
         cells[cell].upload_w = cells[cell].download_w = 0.0
     for index in range(len(sites)):
         site = sites[index]
+        foresee_uploads(state, index)
         queue = state.queues[site.uplink]
         member = queue.first
         for _ in range(queue.served_count):

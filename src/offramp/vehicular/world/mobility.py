@@ -9,6 +9,7 @@ from offramp.vehicular.world.records import GRID, HIGHWAY, TRACE, Vehicle, World
 
 MIN_HIGHWAY_SPEED_MPS = 1.0
 BLOCK_X_M, BLOCK_Y_M = 433.0, 250.0  # 3GPP TR 36.885, table A.1.2-1
+VEHICLES_AHEAD = 48  # that are fetched early
 
 
 @routine
@@ -63,7 +64,7 @@ def located(world: World, index: int) -> Vehicle:
 def head_for(world: World, vehicle: Vehicle, row: int) -> None:
     """From the row that it was driving towards, to a later one or the same."""
     goal = world.rows[row]
-    prefetch(world.rows[min(row + 2, len(world.rows) - 1)])
+    prefetch(world.rows, row + 2)
     stretch_s = goal.time_s - vehicle.row_s if row > vehicle.row else 1.0
     vehicle.x_mps = (goal.x_m - vehicle.row_x_m) / stretch_s
     vehicle.y_mps = (goal.y_m - vehicle.row_y_m) / stretch_s
@@ -84,6 +85,7 @@ def drive_highway(world: World) -> None:
         zone_counts[zone] = 0
     for index in range(len(vehicles)):
         vehicle = vehicles[index]
+        prefetch(vehicles, index + VEHICLES_AHEAD, 1)
         vehicle.driven_m += vehicle.speed_mps * slot_s
         vehicle.x_m += vehicle.speed_mps * slot_s
         if vehicle.x_m >= road_m:
@@ -93,6 +95,7 @@ def drive_highway(world: World) -> None:
     limit_mps, per_vehicle = physics.speed_limit_mps, 1 / physics.jam_vehicles
     for index in range(len(vehicles)):
         vehicle = vehicles[index]
+        prefetch(vehicles, index + VEHICLES_AHEAD, 1)
         zone_mps = limit_mps * (1 - zone_counts[vehicle.zone] * per_vehicle)  # eq. 20
         speed_mps = max(MIN_HIGHWAY_SPEED_MPS, zone_mps * vehicle.own_speed)
         vehicle.speed_mps = vehicle.x_mps = vehicle.own_speed if physics.has_own_speeds else speed_mps

@@ -1,0 +1,141 @@
+"""Fetch what will soon be read, where the state is too large for the processor's cache. No result changes.
+
+An event follows a chain of records, from a timer to a queue, a task, a site and its other tasks, and would
+wait for memory at each. So the coming events are listed early, and each call of `foresee` follows one more
+link of several chains. The waits then overlap with the work between the calls.
+"""
+
+from offramp.engine.timers import list_due, prefetch_timer
+from offramp.structs.layout import NONE
+from offramp.structs.native import prefetch
+from offramp.structs.routines import inline, routine
+from offramp.vehicular.simulation.state import Coming, State
+
+RING = 256  # of coming events; a power of two
+LAG = 2  # events between two links of one chain
+STRIDE = 4  # likewise, in a pass over all sites or tasks
+
+
+@routine
+def foresee(state: State) -> None:
+    """Before each event."""
+    if state.now_s >= state.foreseen_s - state.foresight_s:
+        _list_events(state)
+    for _ in range(min(2, state.coming_count - state.fetched_count)):
+        _fetch_queue(state, _coming(state, 0))
+        _fetch_task(state, _coming(state, 1))
+        _fetch_owners(state, _coming(state, 2))
+        _fetch_their_queues(state, _coming(state, 3))
+        _fetch_their_stages(state, _coming(state, 4))
+        state.fetched_count += 1
+
+
+@inline
+def foresee_arrival(state: State, place: int) -> None:
+    """When the one at `place` is decided."""
+    if state.foresight and place + state.foresight < state.arrival_count:
+        prefetch(state.arrivals, place + 2 * state.foresight)
+        task = state.arrivals[place + state.foresight]
+        _add(state, NONE, NONE, task.vehicle, task.site)
+
+
+@inline
+def foresee_away(state: State, place: int) -> None:
+    """In a pass over the tasks that are away."""
+    if place + 4 * STRIDE < state.away_count:
+        prefetch(state.tasks, state.away[place + 4 * STRIDE])
+        task = state.tasks[state.away[place + 2 * STRIDE]]
+        prefetch(state.vehicles, task.vehicle)
+        prefetch(state.stages, task.first_stage)
+        prefetch(state.sites, task.access, 1)
+
+
+@inline
+def foresee_uploads(state: State, site: int) -> None:
+    """In a pass over the sites."""
+    sites, queues, stages = state.sites, state.queues, state.stages
+    if state.foresight and site + 4 * STRIDE < len(sites):
+        prefetch(sites, site + 4 * STRIDE)
+        prefetch(queues, sites[site + 3 * STRIDE].uplink)
+        prefetch(stages, queues[sites[site + 2 * STRIDE].uplink].first)
+        prefetch(stages, queues[sites[site + 2 * STRIDE].uplink].last)
+        first = queues[sites[site + STRIDE].uplink].first
+        if first != NONE:
+            prefetch(stages, stages[first].next)
+
+
+@inline
+def _list_events(state: State) -> None:
+    """Those of the next stretch of time, in which `foresight` tasks arrive."""
+    after_s, owners = max(state.foreseen_s, state.now_s), state.due_owners
+    state.foresight_s = state.foresight * state.physics.slot_s / (1 + state.arrival_count)
+    state.foreseen_s = after_s + state.foresight_s
+    for place in range(list_due(state.finishes, after_s, state.foreseen_s, owners)):
+        _add(state, owners[place], NONE, NONE, NONE)
+    for place in range(list_due(state.deadlines, after_s, state.foreseen_s, owners)):
+        _add(state, NONE, owners[place], NONE, NONE)
+
+
+@inline
+def _add(state: State, queue: int, task: int, vehicle: int, site: int) -> None:
+    event = state.coming[state.coming_count & (RING - 1)]
+    event.queue, event.task, event.vehicle, event.site = queue, task, vehicle, site
+    state.coming_count += 1
+
+
+@inline
+def _coming(state: State, links_followed: int) -> Coming:
+    return state.coming[(state.fetched_count - LAG * links_followed) & (RING - 1)]
+
+
+@inline
+def _fetch_queue(state: State, event: Coming) -> None:
+    if event.queue != NONE:
+        prefetch(state.queues, event.queue)
+
+
+@inline
+def _fetch_task(state: State, event: Coming) -> None:
+    if event.queue != NONE and state.queues[event.queue].served != NONE:
+        event.task = state.queues[event.queue].served // state.stages_per_task
+    if event.task != NONE:
+        prefetch(state.tasks, event.task)
+        prefetch_timer(state.deadlines, event.task)
+        for stage in range(3):
+            prefetch(state.stages, event.task * state.stages_per_task + stage)
+
+
+@inline
+def _fetch_owners(state: State, event: Coming) -> None:
+    if event.task != NONE:
+        task = state.tasks[event.task]
+        event.vehicle, event.site = task.vehicle, task.access
+        prefetch(state.away, task.away_place)
+    prefetch(state.vehicles, event.vehicle)
+    prefetch(state.sites, event.site)
+
+
+@inline
+def _fetch_their_queues(state: State, event: Coming) -> None:
+    if event.vehicle != NONE:
+        prefetch(state.queues, state.vehicles[event.vehicle].cpu)
+    if event.site != NONE:
+        site = state.sites[event.site]
+        for queue in (site.uplink, site.cpu, site.downlink):
+            prefetch(state.queues, queue)
+            prefetch_timer(state.finishes, queue)
+        prefetch(state.near_site, site.near_start)
+        for column in (state.near_x_m, state.near_y_m, state.near_mast_m2, state.radiated_w, state.given_w):
+            prefetch(column, site.near_start, 2)
+
+
+@inline
+def _fetch_their_stages(state: State, event: Coming) -> None:
+    if event.site != NONE:
+        site = state.sites[event.site]
+        for index in (site.uplink, site.cpu):
+            queue = state.queues[index]
+            for stage in (queue.first, queue.last, queue.served):
+                prefetch(state.stages, stage)
+        for entry in range(site.near_start, min(site.near_stop, site.near_start + 8)):
+            prefetch(state.sites, state.near_site[entry], 3)
