@@ -62,7 +62,7 @@ def test_a_vehicles_share_matches_the_closed_form():
     random = np.random.default_rng(2)
     for _ in range(2000):
         energy, lower = 1 / (1 + 10 ** random.uniform(-6, 6)), random.choice([0, random.random()])
-        work = records(Share, 1, time=1 - energy, lower=lower)
+        work = records(Share, 1, time=1 - energy, lower=lower, share=1)
         compiled_p2(work, energy)
         assert work["share"][0] == pytest.approx(
             np.clip(((1 - energy) / (2 * energy)) ** (1 / 3), lower, 1), rel=1e-4

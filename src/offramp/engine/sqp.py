@@ -7,6 +7,8 @@ share (partitioned updating), and a step costs O(n). The constraints are linear 
 them, so every iterate does: the ℓ₁ merit function's penalty is zero, and it equals the objective.
 """
 
+import math
+
 from offramp.engine.records import Share
 from offramp.structs.layout import Rows
 from offramp.structs.routines import inline, routine
@@ -39,10 +41,13 @@ def share_cores(work: Rows[Share], count: int, cores: float) -> None:
         if needed > cores:
             largest.lower = 0.0
             continue
-        total = 1e-300
+        total = roots = 1e-300
         for i in range(count):
+            work[i].share = math.sqrt(work[i].time)
             total += work[i].time
+            roots += work[i].share
         for i in range(count):
+            work[i].share /= roots  # the best, if no bound holds it
             work[i].time /= total
             work[i].lower /= cores
         solve_p2(work, count, 0.0)
@@ -63,13 +68,16 @@ def share_cores(work: Rows[Share], count: int, cores: float) -> None:
 
 @routine
 def solve_p2(work: Rows[Share], count: int, energy: float) -> None:
-    """The lower bounds must add up to at most 1."""
-    room = 1.0
+    """From the shares in `work`, which are first made feasible. The lower bounds must add up to at most 1."""
+    room, wanted = 1.0, 1e-300
     for i in range(count):
         work[i].lower = max(work[i].lower, MIN_SHARE)
+        work[i].share = max(0.0, work[i].share - work[i].lower)
         room -= work[i].lower
+        wanted += work[i].share
+    granted = min(1.0, max(room, 0.0) / wanted)
     for i in range(count):
-        share = work[i].share = work[i].lower + max(room, 0.0) / count
+        share = work[i].share = work[i].lower + granted * work[i].share
         work[i].gradient = _slope(work[i].time, energy, share)
         work[i].curvature = max(2 * work[i].time / (share * share * share) + 2 * energy, MIN_SHARE)  # B₀
     for _ in range(MAX_ITERATIONS):

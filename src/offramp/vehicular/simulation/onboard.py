@@ -63,6 +63,7 @@ def start_computing(state: State, stage: RoadStage) -> None:
             energy = 1 / (1 + 2 * cheapest * cheapest * cheapest)  # its part of the cost at full speed
             share.time = 1 - energy
             share.lower = min_hz / max_hz
+            share.share = hz / max_hz
             solve_p2(state.shares, 1, energy)
             hz = max_hz * share.share
     set_rate(state, stage, hz)
