@@ -187,11 +187,11 @@ class Scenario(KeyGroup):
 
     def given(self) -> dict[str, Any]:
         """The dotted keys that were set, with their values."""
-        return {key: value for key, value, was_set in self._walk() if was_set and value is not None}
+        return self._dotted(with_defaults=False)
 
     def values(self) -> dict[str, Any]:
         """Every dotted key that has a value, defaults included."""
-        return {key: value for key, value, _ in self._walk() if value is not None}
+        return self._dotted(with_defaults=True)
 
     def without(self, keys: Collection[str]) -> Self:
         """As if these keys had not been given."""
@@ -202,7 +202,7 @@ class Scenario(KeyGroup):
 
     @classmethod
     def valid_keys(cls) -> list[str]:
-        return [key for key, _, _ in cls()._walk()]
+        return [key for keys in _KEYS.values() for key in keys.values()]
 
     @classmethod
     def of(cls, keys: dict[str, Any]) -> Self:
@@ -213,27 +213,32 @@ class Scenario(KeyGroup):
                 (nested.setdefault(section, {}) if section else nested)[name] = value
         return cls.model_validate(nested)
 
-    def _walk(self) -> list[tuple[str, Any, bool]]:
-        sections = [("", self), *((f"{name}.", part) for name, part in self if isinstance(part, KeyGroup))]
-        return [
-            (prefix + name, _plain(name, value), name in section.model_fields_set)
-            for prefix, section in sections
-            for name, value in section
-            if not isinstance(value, KeyGroup) and name != "stored_keys"
-        ]
+    def _dotted(self, *, with_defaults: bool) -> dict[str, Any]:
+        dotted = {}
+        for section, keys in _KEYS.items():
+            group = getattr(self, section) if section else self
+            wanted = keys if with_defaults else group.model_fields_set
+            for name, key in keys.items():
+                if name in wanted and (value := getattr(group, name)) is not None:
+                    dotted[key] = _plain(name, value)
+        return dotted
+
+
+_SECTIONS = {name: type(part) for name, part in Scenario() if isinstance(part, KeyGroup)}
+# By section, each field's dotted key.
+_KEYS = {"": {name: name for name in Scenario.model_fields if name not in (*_SECTIONS, "stored_keys")}} | {
+    section: {name: f"{section}.{name}" for name in group.model_fields}
+    for section, group in _SECTIONS.items()
+}
 
 
 def _plain(name: str, value: Any) -> Any:
     """As it would be typed: a constant is one number, and a class a mapping."""
-    if (
-        isinstance(value, tuple)
-        and len(value) == 2
-        and isinstance(value[0], int | float)
-        and value[0] == value[1]
-    ):
-        return value[0]
-    if name != "classes" or value is None:
+    if not isinstance(value, tuple):
         return value
+    if name != "classes":
+        is_constant = len(value) == 2 and isinstance(value[0], int | float) and value[0] == value[1]
+        return value[0] if is_constant else value
     return [
         {key: _plain(key, own) for key, own in kind if key in kind.model_fields_set and own is not None}
         for kind in value
