@@ -18,6 +18,7 @@ import pytest
 from offramp.errors import InputError
 from offramp.readers.gap import read_gap
 from offramp.readers.sites import read_site_table
+from offramp.readers.source import check_length
 from offramp.readers.tasks import read_tasks
 from offramp.readers.toml import read_toml
 from offramp.readers.traces import read_trace
@@ -170,3 +171,10 @@ def test_input_past_the_limits_is_refused_under_a_memory_cap(saved, tmp_path):
 def test_too_many_sites():
     with pytest.raises(InputError, match="the limit is 10,000"):
         read_site_table(pl.DataFrame({"x_m": range(10_001), "y_m": 0}), None)
+
+
+def test_a_tightly_packed_file_just_past_the_limit_is_refused_by_counting(tmp_path):
+    (path := tmp_path / "trace.csv.gz").write_bytes(gzip.compress(b"1,a,1,2\n" * 3_060_000))
+    with pytest.raises(InputError, match="the limit is 3,000,000"):
+        check_length(path, b"\n", 3_000_000)
+    check_length(path, b"\n", 3_060_000)

@@ -22,6 +22,7 @@ Source: TypeAlias = "str | os.PathLike[str] | polars.DataFrame | pandas.DataFram
 BLOCK_BYTES = 2**23
 SAMPLES = 256
 SAMPLE_BYTES = 2**16
+READ_AHEAD_BYTES = 2**18  # the most that gzip takes from a file beyond what it has unpacked
 BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf_32",
     codecs.BOM_UTF32_BE: "utf_32",
@@ -134,7 +135,8 @@ def check_length(path: Path, mark: bytes, max_rows: int) -> None:
         while chunk := file.read(BLOCK_BYTES):
             rows += chunk.count(mark)
             check_rows(path, rows, max_rows, stream.share_read)
-            if rows / stream.share_read < 0.9 * max_rows:
+            least_share = max(stream.share_read * size - READ_AHEAD_BYTES, 1) / size
+            if rows / least_share < 0.9 * max_rows:
                 return
 
 
