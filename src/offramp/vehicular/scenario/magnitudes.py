@@ -36,7 +36,7 @@ def check_magnitudes(scenarios: Sequence[Scenario]) -> None:
     doubts = {}
     for scenario in scenarios:
         for key, value, unit in _amounts(scenario):
-            if value > unit.refused_above:
+            if value > unit.refused_above and not (key in scenario.stored_keys and _is_instant(key, value)):
                 limit = f"is past the limit of {unit.refused_above:g}"
                 raise InputError(f"{key} = {value:g} {limit}: the key is {unit.meaning}")
             if value > unit.doubted_above:
@@ -44,6 +44,11 @@ def check_magnitudes(scenarios: Sequence[Scenario]) -> None:
     for doubt in doubts.values():
         tell(doubt)
     _check_noise(scenarios)
+
+
+def _is_instant(key: str, value: float) -> bool:
+    """Format 1 had no limits, and a huge power of ten was its way to make a step take no time."""
+    return key.endswith(("cpu_ghz", "bandwidth_mhz")) and math.log10(value).is_integer()
 
 
 def _amounts(scenario: Scenario) -> Iterator[tuple[str, float, Unit]]:
