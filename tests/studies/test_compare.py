@@ -345,6 +345,16 @@ def test_models_are_kept_for_the_same_scenario_only(own_cache):
         assert stored() == count
 
 
+def test_the_command_collects_a_policys_garbage_and_closes_its_files(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import gc\nlog = open('log', 'a')\n"
+        "def f(tasks):\n  print(gc.isenabled(), file=log)\n  return tasks['in_range']\n"
+    )
+    words = ["compare", "--policies", "mine.py:f", "--seeds", "1", "--set", "duration_s=1"]
+    subprocess.run([sys.executable, "-m", "offramp", *words], cwd=tmp_path, check=True, capture_output=True)
+    assert set((tmp_path / "log").read_text().split()) == {"True"}
+
+
 def test_ctrl_c_leaves_nothing_behind(tmp_path):
     (tmp_path / "mine.py").write_text(INTERRUPTIBLE)
     words = ["compare", "--policies", "edge,mine.py:f", "--set", "duration_s=1e7", "--out", "out"]
