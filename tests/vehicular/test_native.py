@@ -25,6 +25,17 @@ def test_a_compiled_policy_decides_as_its_twin(usual, compiled):
     assert first["action"].n_unique() > 1
 
 
+def test_a_compiled_allocator_shares_as_its_twin():
+    def by_size(tasks):
+        return tasks["gigacycles"] / tasks["gigacycles"].sum()
+
+    usual, compiled = (
+        offramp.compare(policies=[("edge", allocator)], seeds=1).summary["cost"][0]
+        for allocator in (by_size, numba.njit(by_size))
+    )
+    assert usual == compiled
+
+
 def test_its_random_draws_repeat():
     coin = numba.njit(lambda task: np.random.random() < 0.5)  # noqa: NPY002
     assert offramp.compare(policies=[coin, coin], seeds=2).summary["cost"].n_unique() == 1

@@ -27,6 +27,7 @@ def ask_allocator(state: Block, allocator: Any) -> None:
     inputs |= {"alone_s": table[_ALONE], "deadline_s": table[_DEADLINE], "slack_s": table[_SLACK]}
     inputs["cores"] = table[_CORES]
     function = allocator.uplink if is_uplink and callable(allocator.uplink) else allocator
+    function = getattr(function, "py_func", function)  # Numba cannot take the mapping
     shares = user_code.as_array(user_code.call("allocator", function, inputs))
     is_sound = shares.shape == (count,) and shares.dtype.kind in "biuf"
     if not (is_sound and _give(state.address, table[_STAGE].copy(), shares.astype(float))):
