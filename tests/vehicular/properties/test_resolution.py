@@ -40,6 +40,13 @@ def test_the_default_slot_is_as_good_as_one_100_times_finer(workload, policy, al
     assert usual[1] == pytest.approx(fine[1], abs=0.005)
 
 
+def test_the_first_slot_is_as_good_as_finer_ones_among_dense_rsus():
+    dense = {"radio.channels": 1, "rsu.spacing_m": 100, "rsu.count": 8, "duration_s": 0.2}
+    keys = WORKLOADS["10-30 ms"] | dense
+    usual, fine = (cost_and_loss(keys | own, "edge", "srpt", 600) for own in ({}, {"slot_s": 0.001}))
+    assert usual[0] == pytest.approx(fine[0], rel=0.03)
+
+
 def test_tasks_of_a_millisecond_do_not_wait_for_a_slot(shared_data):
     scenario = shared_data.parent / "cases" / "scenarios" / "milliseconds.toml"
     assert offramp.compare(scenario, ["edge"], jobs=1).summary["cost"][0] < 0.003

@@ -42,6 +42,7 @@ class Job:
     hz: float | None = None  # on board
     share: float = 0.0
     heard_from: tuple | None = None
+    planned_w: float = 0.0  # the interference at which a discipline judges it
 
 
 def journey(model, task):

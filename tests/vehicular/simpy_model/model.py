@@ -61,6 +61,8 @@ class Model:
         job = Job(task, kind, at, amount, self.now_s, self.env.event(), **details)
         if kind == "upload" and not self.is_slotted and not self.is_slot_start and not self.uploads(at):
             self.hear(at, self.interference_w(at))
+        if kind == "upload":
+            job.planned_w = self.usual_w(at, self.now_s - self.slot_start_s)
         self.jobs.append(job)
         self.jobs.sort(key=lambda job: job.task.age)
         self.stale.add(self.resource(job))
@@ -84,13 +86,14 @@ class Model:
         self.reached.add(outcome)
 
     def begin_slot(self, end_s):
-        self.is_slot_start, road, kept = True, self.road, max(0, 1 - self.slot_s / 0.3)
+        self.is_slot_start, road = True, self.road
         for vehicle in road.vehicles:
             vehicle.move(self.now_s, self.now_s + INSTANT_S if self.is_slotted else end_s - INSTANT_S)
         for site in road.sites:
             self.hear(site, site.heard_w)
-            site.usual_w = (kept * math.sqrt(site.usual_w) + (1 - kept) * site.amplitude_s / self.slot_s) ** 2
-            site.amplitude_s = 0.0
+            site.usual_w, site.amplitude_s = self.usual_w(site, self.slot_s), 0.0
+            for job in self.uploads(site):
+                job.planned_w = site.usual_w
             self.stale.add(("upload", site))
         for task in list(self.open_tasks):
             vehicle, peer = task.vehicle, task.peer
@@ -186,6 +189,14 @@ class Model:
         site.heard_w, site.heard_s = level_w, self.now_s
         self.reached |= {"interference"} if level_w and self.uploads(site) else set()
 
+    def usual_w(self, site, passed_s):
+        """The running mean of the amplitude, with the time since the slot's start in it."""
+        if min(passed_s, self.now_s) <= INSTANT_S:
+            return site.usual_w
+        lately = (site.amplitude_s + math.sqrt(site.heard_w) * (self.now_s - site.heard_s)) / passed_s
+        weight = min(1, passed_s / min(0.3, self.now_s))
+        return (weight * lately + (1 - weight) * math.sqrt(site.usual_w)) ** 2
+
     def renew_sending(self):
         for site in self.road.sites:
             site.is_sending = any(job.kind == "download" and job.at is site for job in self.jobs)
@@ -221,7 +232,7 @@ class Model:
 
     def planned_rate(self, job):
         if job.kind == "upload" and not self.is_slotted:
-            return self.road.site_bps(job.task.vehicle, job.at, job.power_w, job.at.usual_w)
+            return self.road.site_bps(job.task.vehicle, job.at, job.power_w, job.planned_w)
         return self.rate(job)
 
     def serve(self, until_s):

@@ -14,11 +14,11 @@ from offramp.vehicular.simulation.routes import USE_MEMORY_S, hand_over, place
 from offramp.vehicular.simulation.sidelinks import notice_transfer, renew_sidelinks, transfer_bps
 from offramp.vehicular.simulation.state import DOWNLOAD, LEFT_RANGE, ON_BOARD, UPLOAD, RoadTask, Rsu, State
 from offramp.vehicular.simulation.uplinks import (
-    INTERFERENCE_MEMORY_S,
     hear_from_afar,
     list_upload,
     notice_upload,
     plan_uploads,
+    remembered_share,
     renew_signals,
     renew_uplinks,
     spread_interference,
@@ -128,7 +128,7 @@ def recent_use(state: State, site: Rsu) -> tuple[float, float]:
 @routine
 def _remember_use(state: State, slots_passed: int) -> None:
     slot_s = state.physics.slot_s
-    kept, kept_level = 1 / (1 + slot_s / USE_MEMORY_S), max(0.0, 1 - slot_s / INTERFERENCE_MEMORY_S)
+    kept, kept_level = 1 / (1 + slot_s / USE_MEMORY_S), remembered_share(state, slot_s)
     if slots_passed > 1:
         kept, kept_level = kept ** float(slots_passed), kept_level ** float(slots_passed)
     for index in range(len(state.sites)):

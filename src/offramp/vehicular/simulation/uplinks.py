@@ -29,6 +29,13 @@ def follows_events(state: State) -> bool:
 
 
 @inline
+def remembered_share(state: State, passed_s: float) -> float:
+    """Of the usual level, after so long. Only the paper's model remembers silence from before the run."""
+    listened_s = math.inf if state.physics.is_slotted else state.now_s - state.begun_s
+    return max(0.0, 1 - passed_s / max(INSTANT_S, min(INTERFERENCE_MEMORY_S, listened_s)))
+
+
+@inline
 def usual_level(state: State, site: Rsu, passed_s: float, kept: float) -> float:
     """The root of the usual interference. As amplitudes are averaged, one loud moment counts for less."""
     level = (site.amplitude_s + math.sqrt(site.heard_w) * (state.now_s - site.heard_s)) / passed_s
@@ -41,14 +48,14 @@ def usual_so_far_w(state: State, site: Rsu) -> float:
     passed_s = state.now_s - state.slot_start_s
     if passed_s <= INSTANT_S or site.near_stop == site.near_start:
         return site.usual_w
-    level = usual_level(state, site, passed_s, max(0.0, 1 - passed_s / INTERFERENCE_MEMORY_S))
+    level = usual_level(state, site, passed_s, remembered_share(state, passed_s))
     return level * level
 
 
 @inline
 def expected_bps(state: State, site: Rsu, signal_w: float) -> float:
-    """What a discipline plans with. It holds for the slot, so that interference reorders no queue."""
-    return rate_bps(site, signal_w, site.heard_w if state.physics.is_slotted else site.usual_w)
+    """What a discipline plans with. It holds until the slot ends, so interference reorders no queue."""
+    return rate_bps(site, signal_w, site.heard_w if state.physics.is_slotted else usual_so_far_w(state, site))
 
 
 @inline

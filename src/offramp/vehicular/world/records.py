@@ -202,6 +202,7 @@ class World(Record):
 
     seed: Bits
     streams: Annotated[Rows[Bits], STREAM_COUNT]
+    begun_s: float  # the first slot's start
     slot: int
     slot_start_s: float
     instant_s: float  # a trace of months has coarser instants

@@ -31,6 +31,7 @@ def begin(world: World, seed: int, first_slot: int) -> None:
     seed_streams(world.streams, seed)
     world.seed = keyed(np.uint64(seed), -1)
     world.next_arrival = exponential(world.streams, WORKLOAD)
+    world.begun_s = physics.origin_s + first_slot * physics.slot_s
     world.slot = first_slot - 1
     world.slot_start_s = physics.origin_s + world.slot * physics.slot_s
     for index in range(len(world.sites)):
@@ -39,7 +40,7 @@ def begin(world: World, seed: int, first_slot: int) -> None:
     draw_fleet(world)
     if physics.road != TRACE:
         for index in range(len(world.vehicles)):
-            _appear(world, index, physics.origin_s + first_slot * physics.slot_s)
+            _appear(world, index, world.begun_s)
 
 
 @inline
