@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from offramp.compiled import kernel
 from offramp.engine.disciplines import slack_s
 from offramp.engine.queues import set_weight, work_left
+from offramp.engine.records import INSTANT_S
 from offramp.errors import InputError
 from offramp.structs.block import Block
 from offramp.vehicular.episodes import user_code
@@ -46,7 +47,8 @@ def _asked(address: int) -> tuple[Any, bool]:
     for place in range(queue.count):
         stage = state.stages[index]
         table[_STAGE, place], table[_AGE, place], table[_CORES, place] = index, stage.age, queue.cores
-        table[_WORK, place] = work_left(state, queue, stage)
+        # One that ends with another has no work left, and shares in proportion would be 0/0.
+        table[_WORK, place] = max(work_left(state, queue, stage), stage.rate * INSTANT_S)
         table[_ALONE, place] = table[_WORK, place] / stage.expected_rate
         table[_DEADLINE, place], table[_SLACK, place] = stage.due_s - state.now_s, slack_s(state, stage)
         index = stage.next
