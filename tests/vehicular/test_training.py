@@ -94,11 +94,11 @@ def test_with_the_extended_features_a_learner_comes_near_marginal(name):
 
 
 def test_marginal_rl_improves_on_marginal():
-    marginal, improved = costs("marginal,marginal-rl", "urban", episodes=8, seeds=20)
-    assert improved < 0.995 * marginal
+    marginal, improved = costs("marginal,marginal-rl", "milliseconds", episodes=3, seeds=20)
+    assert improved < 0.98 * marginal
 
 
-def test_marginal_rl_is_marginal_where_its_search_fails():
+def test_marginal_rl_is_marginal_where_its_training_fails():
     model = offramp.train("marginal-rl", "all-freedoms", episodes=1, learning_rate=1000).model
     marginal, kept = costs(["marginal", model], "all-freedoms", seeds=2)
     assert kept == pytest.approx(marginal, rel=1e-6)
@@ -135,7 +135,7 @@ def test_with_every_freedom_a_model_decides_in_the_engine_as_it_does_in_numpy(na
             fraction, power_dbm = (
                 tasks[key][0, int(target)] for key in ("target_fraction", "target_power_dbm")
             )
-            fraction, back_off_db = fraction - (1 - fraction) * reals[0], 24 - power_dbm - 24 * reals[1]
+            back_off_db = 24 - power_dbm
         elif reals:
             fraction, back_off_db = min(1, 0.75 + 0.75 * reals[0]), 6 - 18 * reals[1]
         return {"target": [target], "fraction": max(0, fraction), "power_dbm": 24 - max(0, back_off_db)}
@@ -152,7 +152,7 @@ def test_with_every_freedom_a_model_decides_in_the_engine_as_it_does_in_numpy(na
     [
         (["ppo", "--observation", "all"], "must be paper or extended"),
         (["marginal-rl", "--observation", "paper"], "builds on marginal"),
-        (["marginal-rl", "--discount", "0.9"], "whole runs"),
+        (["marginal-rl", "--discount", "0.9"], "so it has none"),
         (["apso-sac", "--observation", "paper"], "only --episodes and --seed"),
     ],
 )

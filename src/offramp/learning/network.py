@@ -45,3 +45,11 @@ def with_outputs_mixed(network: Network, mixing: Array) -> Network:
     """The network whose outputs are those of `network` times the matrix `mixing`."""
     weights, biases = network[-1]
     return (*network[:-1], Layer(weights @ mixing, biases @ mixing))
+
+
+def mean_and_spread(rows: Array) -> Array:
+    """The offset and scale that normalise each column. One that does not vary is not magnified."""
+    if not len(rows):
+        rows = np.zeros((1, rows.shape[1]))
+    mean, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float)
+    return np.array([mean, np.where(spread > 1e-3 * np.abs(mean), spread, np.maximum(1, np.abs(mean)))])

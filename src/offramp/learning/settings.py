@@ -32,7 +32,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    algorithm: Literal["dqn", "ddpg", "sac", "ppo", "mappo", "search"] = "dqn"
+    algorithm: Literal["dqn", "ddpg", "sac", "ppo", "mappo", "correction"] = "dqn"
     double: bool = False
     dueling: bool = False
     prioritized: bool = False
@@ -77,3 +77,7 @@ class Settings(BaseModel):
 
     def epsilon(self, episode: int) -> float:
         return max(self.epsilon_min, self.epsilon_decay**episode)
+
+    def learning_rate_at(self, progress: float) -> float:
+        """`progress` runs from 0 to 1 over the training."""
+        return self.learning_rate * (1 - progress * (1 - self.final_learning_rate_share))

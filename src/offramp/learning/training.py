@@ -48,7 +48,7 @@ def train(
     spaces = Spaces(len(features), action_count, real_count, len(global_features), masked)
     _check(settings.algorithm, spaces)
     offset, scale = _by_column("offset", offset, 0, spaces), _by_column("scale", scale, 1, spaces)
-    _start_jax_on_one_thread()
+    start_jax_on_one_thread()
     from offramp.learning.loop.trainer import Trainer
 
     trainer = Trainer(environment, settings, spaces, offset, scale, seed)
@@ -90,8 +90,8 @@ def train(
 
 
 def _check(algorithm: str, spaces: Spaces) -> None:
-    if algorithm == "search":
-        raise InputError("search learns from whole runs, not from transitions: use offramp.learning.search")
+    if algorithm == "correction":
+        raise InputError("a correction does not learn from transitions: use offramp.learning.correction")
     if min(spaces.choices, spaces.reals) < 0 or not spaces.action_width:
         raise InputError("an action needs a choice or a real: check action_count and real_count")
     if spaces.reals and algorithm not in TAKE_REALS:
@@ -115,7 +115,7 @@ def _by_column(name: str, given: ArrayLike, for_mask: int, spaces: Spaces) -> ND
     return values
 
 
-def _start_jax_on_one_thread() -> None:
+def start_jax_on_one_thread() -> None:
     """Networks this small gain nothing from threads. A program that has loaded JAX keeps its own set-up."""
     if "jax" in sys.modules or "PJRT_NPROC" in os.environ:
         return

@@ -100,8 +100,9 @@ class Trainer:
     def _update_from(self, memory: Memory) -> tuple[State, float]:
         settings, shape = self._settings, (BLOCK_UPDATES, self._settings.batch)
         progress = self.updates / (settings.episodes * UPDATES_PER_EPISODE)
-        learning_rate = settings.learning_rate * (1 - progress * (1 - settings.final_learning_rate_share))
-        rates = Rates(*map(np.float32, (learning_rate, settings.discount, settings.target_kept)))
+        rates = Rates(
+            *map(np.float32, (settings.learning_rate_at(progress), settings.discount, settings.target_kept))
+        )
         rows, weights = memory.draw(math.prod(shape), self._state, progress)
         noise = self._random.standard_normal((*shape, self._learner.noise_width), np.float32)
         block = Drawn(rows.reshape(*shape, -1), weights.reshape(shape), noise)

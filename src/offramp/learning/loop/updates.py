@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -39,6 +39,15 @@ class Drawn(NamedTuple):
     noise: Array  # [n, noise_width], standard normal
 
 
+class Objective(Protocol):
+    """The part of a `Learner` that an update needs."""
+
+    @property
+    def spaces(self) -> Spaces: ...
+
+    def loss(self, online: Parameters, target: Parameters, batch: Any, /) -> tuple[Array, Array]: ...
+
+
 Reader = Callable[[Spaces, Drawn, Array], Any]
 
 
@@ -60,7 +69,7 @@ def as_numpy(parameters: Parameters) -> Parameters:
 
 @compiled_for_learner("read")
 def update_block(
-    learner: Learner, read: Reader, state: State, rates: Rates, block: Drawn
+    learner: Objective, read: Reader, state: State, rates: Rates, block: Drawn
 ) -> tuple[State, Array, Array]:
     """One update for each batch along the first axis. Returns the new state, the errors and their loss."""
 

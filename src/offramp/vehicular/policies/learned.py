@@ -29,7 +29,8 @@ LEARNED = {
         {"algorithm": "sac", "episodes": 100, "batch": 128, "transitions_per_update": 16} | _SHARED
     ),
     "marginal-rl": Recipe(
-        {"algorithm": "search", "episodes": 80, "learning_rate": 0.04, "final_learning_rate_share": 0.3},
+        {"algorithm": "correction", "episodes": 80, "hidden": (30,), "batch": 512}
+        | {"learning_rate": 0.002, "final_learning_rate_share": 0.2},
         corrects_marginal=True,
     ),
 }

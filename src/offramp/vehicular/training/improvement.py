@@ -1,37 +1,33 @@
-"""`marginal-rl`: a search for the correction to `marginal` that costs least on the scenario itself."""
+"""`marginal-rl`: `marginal`, with a correction to its estimates that is learned on the scenario itself."""
 
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
+from offramp.learning.choices import Scorers
 from offramp.learning.model import Model
 from offramp.learning.model_file import Curves
-from offramp.learning.search import Search, Weights
 from offramp.learning.settings import Settings
-from offramp.vehicular.deciding.features import column_of
+from offramp.learning.training import start_jax_on_one_thread
 from offramp.vehicular.deciding.network import SUGGESTED
 from offramp.vehicular.episodes import user_code
 from offramp.vehicular.episodes.actions import target_names
-from offramp.vehicular.episodes.batch import ACTION, EpisodeBatch
-from offramp.vehicular.episodes.blank import Setup
-from offramp.vehicular.episodes.episode import Episode
-from offramp.vehicular.episodes.loop import NETWORK
-from offramp.vehicular.episodes.moves import Meaning, Move, flat_weights, offered_reals
+from offramp.vehicular.episodes.moves import Meaning, Move
 from offramp.vehicular.episodes.own_allocator import Allocator
-from offramp.vehicular.simulation.state import EVERYTHING
-from offramp.vehicular.system.system import System, Window
-from offramp.vehicular.training.corrections import Corrections, features_for
+from offramp.vehicular.policies.evaluation import FIGURES, simulate
+from offramp.vehicular.system.system import System
+from offramp.vehicular.training.twins import COMMON, OWN, Twins, features_for
 from offramp.vehicular.training.windows import TrainingEpisodes, episode_slots, tasks_per_slot
 
-ESTIMATES_PER_EPISODE = 500_000  # of one target for one task, with which the time grows
+WORK_PER_EPISODE = 500_000  # see `_work_of_run`
 RUN_TASKS, RUN_DEADLINES = 2_000, 8  # a run is cut short once it spans both
-VALIDATION_SHARE, LEAST_VALIDATION_RUNS = 0.08, 10
-SAMPLED_EPISODES, SAMPLED_STEPS = 16, 1_000
+FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.1, 0.05  # as shares of `marginal`'s mean cost
+VALIDATION_SHARE, LEAST_VALIDATION_RUNS = 0.02, 10  # of the training's runs
+SURE = 2.0  # standard errors
+_ESTIMATE = OWN.index("target_marginal")
 
 
 def improve_on_marginal(
@@ -41,56 +37,80 @@ def improve_on_marginal(
     settings: Settings,
     seed: int,
     random: np.random.Generator,
-    evaluate: Callable[[Model], float],
+    evaluate: Callable[[Model | str], float],
     on_progress: Callable[[float], None] | None,
 ) -> Model:
     """If new runs do not show that the correction helps, the model has none."""
+    start_jax_on_one_thread()
+    from offramp.learning.correction import Correction
+
     targets, slots = target_names(system.physics[0]), _run_slots(system)
-    moves = tuple(Move(target, SUGGESTED) for target in targets)
-    meaning = Meaning(policy=name, moves=moves, reals=offered_reals(system), targets=targets)
-    source, features = TrainingEpisodes([system], random, slots), features_for(meaning)
-    corrections = Corrections(meaning, *_decisions_of_marginal(source, allocator, features, list(targets)))
+    meaning = Meaning(
+        policy=name, moves=tuple(Move(target, SUGGESTED) for target in targets), targets=targets
+    )
+    features, uncorrected = features_for(list(targets)), _uncorrected(len(targets))
     plain = Model(
-        (corrections.layer(np.zeros(len(corrections))),),
+        uncorrected.as_network(len(COMMON)),
         np.zeros(len(features), np.float32),
         np.ones(len(features), np.float32),
         features,
-        len(moves),
+        len(targets),
         settings,
         seed,
         notes=meaning.model_dump(mode="json") | {"allocator": user_code.name_of(allocator)},
-        real_count=len(meaning.reals),
         masked=True,
     )
+    source, unit = TrainingEpisodes([system], random, slots), evaluate("marginal") or 1.0
+    twins = Twins(system, allocator, list(targets), source, tasks_per_slot(system) * slots, random)
+    kinds = np.unique([target.rstrip("0123456789") for target in targets.values()], return_inverse=True)[1]
+    sample, _ = twins.play(uncorrected, FIRST_TEMPERATURE * unit)
+    correction = Correction(sample, tuple(kinds.tolist()), _ESTIMATE, unit, settings, random)
 
-    def model(weights: Weights) -> Model:
-        return dataclasses.replace(plain, network=(corrections.layer(weights),))
+    def model() -> Model:
+        return dataclasses.replace(plain, network=correction.mean().as_network(len(COMMON)))
 
-    def trial(tries: Sequence[Weights]) -> list[float]:
-        run, setup, costs = source.draw(), Setup(NETWORK, EVERYTHING, plain), []
-        for weights in tries:
-            costs.append(_total_cost(*run, allocator, setup, model(weights)) / run_tasks)
-        return costs
-
-    run_tasks = tasks_per_slot(system) * slots
-    updates = math.ceil(ESTIMATES_PER_EPISODE / (2 * _work_of_run(system, slots)))
-    search = Search(trial, len(corrections), settings, updates * settings.episodes, random)
-    rewards, evaluations, start = [], {}, time.perf_counter()
+    rounds_per_episode = WORK_PER_EPISODE / (twins.count * _work_of_run(system, slots))
+    rounds, reward, rewards, evaluations, start = 0, 0.0, [], {}, time.perf_counter()
     for episode in range(1, settings.episodes + 1):
-        rewards.append(-float(np.mean([search.update() for _ in range(updates)])))
-        if episode % settings.evaluate_every == 0:
-            evaluations[episode] = evaluate(model(search.weights))
+        progress, costs = (episode - 1) / settings.episodes, []
+        temperature = unit * (FIRST_TEMPERATURE + progress * (LAST_TEMPERATURE - FIRST_TEMPERATURE))
+        while rounds < episode * rounds_per_episode:  # one round of a large scenario lasts several episodes
+            seen, of_tasks = twins.play(correction.latest(), temperature)
+            correction.learn(seen, progress)
+            rounds += 1
+            costs += [of_tasks] if len(of_tasks) else []
+        rewards.append(reward := -float(np.concatenate(costs).mean()) if costs else reward)
+        if episode % settings.evaluate_every == 0 and episode < settings.episodes:
+            evaluations[episode] = evaluate(model())
         if on_progress:
             on_progress(1)
-    runs = max(LEAST_VALIDATION_RUNS, round(VALIDATION_SHARE * search.updates))
-    best = model(search.weights) if search.is_better_than_zero(runs) else plain
+    runs, best = max(LEAST_VALIDATION_RUNS, round(VALIDATION_SHARE * rounds * twins.count)), model()
+    if not _beats_marginal(best, allocator, source, runs):
+        best = plain
     evaluations[settings.episodes] = evaluate(best)
     curves = Curves(
         reward=tuple(rewards), evaluated_episodes=tuple(evaluations), evaluation=tuple(evaluations.values())
     )
     return dataclasses.replace(
-        best, updates=search.updates, curves=curves, seconds=time.perf_counter() - start
+        best, updates=correction.updates, curves=curves, seconds=time.perf_counter() - start
     )
+
+
+def _uncorrected(count: int) -> Scorers:
+    hidden = np.zeros((count, len(COMMON) + len(OWN) + 1, 1), np.float32)
+    hidden[:, len(COMMON) + _ESTIMATE] = 1
+    return Scorers(hidden, np.ones((count, 1), np.float32))
+
+
+def _beats_marginal(model: Model, allocator: Allocator, source: TrainingEpisodes, runs: int) -> bool:
+    if not all(np.isfinite(part).all() for layer in model.network for part in layer):
+        return False
+    savings = np.zeros(runs)
+    for run in range(runs):
+        system, seed, window = source.draw()
+        old, new = (simulate(system, one, allocator, seed, window)["figures"] for one in ("marginal", model))
+        savings[run] = (old - new)[FIGURES.index("cost")] * old[FIGURES.index("tasks")]
+    return bool(savings.mean() > SURE * savings.std(ddof=1) / runs**0.5)
 
 
 def _run_slots(system: System) -> int:
@@ -101,47 +121,8 @@ def _run_slots(system: System) -> int:
 
 
 def _work_of_run(system: System, slots: int) -> float:
-    """In estimates, roughly. It is not timed, so that a seed gives the same model on any machine."""
+    """In about microseconds. It is not timed, so that a seed gives the same model on any machine."""
     offload, (busy_s, vehicle_s) = system.scenario.offload, system.busy_and_vehicle_s
     tries = len(target_names(system.physics[0])) * (1 + (offload.split + offload.power) / 2)
     moving = (vehicle_s / max(busy_s, system.scenario.slot_s) + len(system.site_table)) / 50
-    return 200 + slots * (tasks_per_slot(system) * (1 + tries / 2) + moving)
-
-
-def _total_cost(
-    system: System, seed: int, window: Window, allocator: Allocator, setup: Setup, model: Model
-) -> float:
-    episode = Episode(system, seed, allocator, setup, window)
-    episode.state["weights"] = flat_weights(model)  # far quicker than a new setup
-    episode.advance()
-    return float(episode.state["totals"]["cost"].sum())
-
-
-def _decisions_of_marginal(
-    source: TrainingEpisodes, allocator: Allocator, features: Sequence[str], targets: Sequence[int]
-) -> tuple[Any, Any]:
-    """Rows of features, and of which targets were allowed."""
-    options = [
-        f"target_{name}_{target}"
-        for name in ("allowed", "marginal", "fraction", "power_dbm")
-        for target in targets
-    ]
-    columns = np.array(list(map(column_of, [*features, *options])))
-    episodes, seen = EpisodeBatch(SAMPLED_EPISODES, allocator, Setup(sight=EVERYTHING)), []
-    actions, each = np.zeros(SAMPLED_EPISODES, ACTION), np.arange(SAMPLED_EPISODES)
-    for _ in range(SAMPLED_STEPS):
-        for place in np.flatnonzero(episodes.waiting == 0).tolist():
-            source.start_one(partial(episodes.start, place))
-        seen.append(episodes.observe(columns))
-        allowed, marginal, fraction, power_dbm = (
-            seen[-1][:, len(features) :].reshape(len(each), 4, -1).swapaxes(0, 1)
-        )
-        best = np.where(allowed, marginal, np.inf).argmin(axis=1)
-        actions["target"], actions["fraction"] = (
-            np.take(targets, best),
-            np.where(fraction[each, best] > 0, fraction[each, best], 1),
-        )
-        actions["power_dbm"] = power_dbm[each, best]
-        episodes.step(actions)
-    rows = np.concatenate(seen)
-    return rows[:, : len(features)], rows[:, len(features) : len(features) + len(targets)] > 0
+    return 200 + slots * (tasks_per_slot(system) * (2 + tries / 4) + moving)

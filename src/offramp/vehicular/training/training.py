@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from offramp.errors import InputError
 from offramp.learning.environment import BatchedEnvironment
 from offramp.learning.model import Model
+from offramp.learning.network import mean_and_spread
 from offramp.learning.settings import UPDATES_PER_EPISODE, Settings
 from offramp.learning.training import train
 from offramp.vehicular.episodes import user_code
@@ -38,7 +39,7 @@ def settings_for(name: str, systems: Sequence[System], **changes: Any) -> Settin
     """
     recipe, given = LEARNED[name], {key: value for key, value in changes.items() if value is not None}
     if recipe.corrects_marginal and "discount" in given:
-        raise InputError(f"--discount: {name} learns from the cost of whole runs, so it has none")
+        raise InputError(f"--discount: {name} looks ahead by the tasks' deadlines, so it has none")
     if recipe.is_papers:
         tasks = [tasks_per_slot(one) * (episode_slots(one) / UPDATES_PER_EPISODE) for one in systems]
         given = {"transitions_per_update": np.clip(np.mean(tasks), *TRANSITIONS_PER_UPDATE)} | given
@@ -97,9 +98,7 @@ def _power_of_ten(cost: float) -> float:
     return 10.0 ** math.trunc(math.log10(cost)) if cost > 0 else 1.0
 
 
-def _normalisation(
-    experience: BatchedEnvironment, view: View, random: np.random.Generator
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _normalisation(experience: BatchedEnvironment, view: View, random: np.random.Generator) -> NDArray[Any]:
     """Each feature's mean and standard deviation under random decisions."""
     seen: list[NDArray[np.float32]] = []
     count = 0
@@ -109,9 +108,7 @@ def _normalisation(
         choices = random.integers(len(view.meaning.moves), size=(waiting, 1))
         reals = random.uniform(-1, 1, (waiting, len(view.meaning.reals)))
         experience.step(np.hstack([choices, reals]).astype(np.float32))
-    rows = np.concatenate(seen).astype(float)
-    offset, scale = rows.mean(axis=0), rows.std(axis=0)
-    return offset, np.where(scale > 1e-3 * np.abs(offset), scale, np.maximum(1, np.abs(offset)))
+    return mean_and_spread(np.concatenate(seen))
 
 
 def _evaluation(

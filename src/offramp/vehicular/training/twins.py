@@ -1,0 +1,199 @@
+"""Runs that meet the same tasks, and differ only in how chance settles their close decisions.
+
+What a decision did shows in how the tasks around it fared, against the same tasks in the run's twins.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from offramp.compiled import kernel, kernel_with
+from offramp.learning.choices import Choices, Scorers
+from offramp.vehicular.deciding.features import COLUMNS, LABELS, TARGET_FEATURES, column_of
+from offramp.vehicular.deciding.rows import target_in
+from offramp.vehicular.episodes.batch import Copies
+from offramp.vehicular.episodes.blank import Setup
+from offramp.vehicular.episodes.own_allocator import Allocator
+from offramp.vehicular.simulation.state import EVERYTHING, state_at
+from offramp.vehicular.system.system import System
+from offramp.vehicular.training.windows import TrainingEpisodes
+
+COMMON = COLUMNS[: COLUMNS.index("weight") + 1]
+OWN = tuple(name for name in TARGET_FEATURES if name not in (*LABELS, "target_allowed"))
+_COMMON_WIDTH, _OWN_WIDTH = len(COMMON), len(OWN)
+
+TASKS_AT_ONCE, MOST_TWINS, MOST_FAMILIES = 64_000, 8, 4
+HORIZON = 0.7  # in deadlines: a task that arises x of these after a decision counts (1 + x) / exp(x)
+UNTRIED_GAP = 5.0  # in temperatures; a target that is so far behind the best is not tried
+_ENDED = np.dtype([(name, np.float64) for name in ("cost", "time_s", "ended_s")] + [("site", np.int64)])
+
+
+def features_for(targets: Sequence[int]) -> tuple[str, ...]:
+    return (*COMMON, *(f"{name}_{target}" for target in targets for name in OWN))
+
+
+class Twins:
+    """Families of them, side by side. All decide one task a step, so a step is one task in a family."""
+
+    def __init__(
+        self,
+        system: System,
+        allocator: Allocator,
+        targets: Sequence[int],
+        source: TrainingEpisodes,
+        run_tasks: float,
+        random: np.random.Generator,
+    ) -> None:
+        self._source, self._random, self._targets = source, random, np.array(targets)
+        self._size = int(np.clip(TASKS_AT_ONCE // run_tasks, 2, MOST_TWINS))
+        self.count = self._size * int(np.clip(TASKS_AT_ONCE // (self._size * run_tasks), 1, MOST_FAMILIES))
+        self._runs = Copies(self.count, allocator, Setup(sight=EVERYTHING, keeps_log=True))
+        self._columns = np.array(list(map(column_of, features_for(targets))))
+        self._horizon_s, self._neighbours = HORIZON * system.usual_deadline_s, _neighbours(system)
+        # By step and run: the features and then the surprises, and the task once it has ended.
+        self._rows = np.zeros((1, self.count, len(self._columns) + len(targets)), np.float32)
+        self._ended = np.zeros((1, self.count), _ENDED)
+
+    def play(self, scorers: Scorers, temperature: float) -> tuple[Choices, Any]:
+        """New runs, with chances that fall as exp(−cost / temperature). Also returns all tasks' costs."""
+        for first in range(0, self.count, self._size):
+            run = self._source.draw()
+            for place in range(first, first + self._size):
+                self._runs.start(place, *run)
+        self._ended[:], step, addresses = 0, 0, self._runs.addresses
+        policy = self._targets, self._columns, *scorers, temperature
+        draws = self._random.random(self._ended.shape)
+        while _step(addresses, step, *policy, draws, self._rows, self._ended):
+            self._runs.advance()
+            if (step := step + 1) == len(self._rows):
+                self._rows, self._ended = _doubled(self._rows), _doubled(self._ended)
+                draws = self._random.random(self._ended.shape)
+        rows, ended = self._rows[:step], self._ended[:step]
+        costs = ended["cost"].reshape(step, self.count // self._size, self._size)
+        excess = (costs - costs.mean(axis=2, keepdims=True)) * (self._size / (self._size - 1))
+        credits = _credits(ended, excess.reshape(ended.shape), self._horizon_s, self._neighbours)
+        was_open = rows[..., len(self._columns) :].any(axis=2)
+        common, own, surprises = np.hsplit(rows[was_open], [len(COMMON), len(self._columns)])
+        own = own.reshape(len(own), len(self._targets), len(OWN))
+        return Choices(common, own, surprises, credits[was_open]), ended["cost"][ended["site"] > 0]
+
+
+def _doubled(array: Any) -> Any:
+    return np.concatenate([array, np.zeros_like(array)])
+
+
+def _neighbours(system: System) -> Any:
+    """For each site, those around which a decision can be felt: itself, and more with a choice of RSU."""
+    from scipy.spatial import KDTree
+
+    points_m = np.column_stack([system.sites["x_m"], system.sites["y_m"]])
+    count = min(len(points_m), 4 * system.scenario.offload.rsus - 3)
+    nearest, own = KDTree(points_m).query(points_m, range(1, count + 1))[1], np.arange(len(points_m))
+    nearest[:, 0] = np.where((nearest == own[:, None]).any(axis=1), nearest[:, 0], own)  # sites may coincide
+    return nearest
+
+
+@kernel_with(fastmath={"reassoc", "contract", "nsz"})
+def _step(
+    addresses: Any,
+    step: int,
+    targets: Any,
+    columns: Any,
+    hidden: Any,
+    output: Any,
+    temperature: float,
+    draws: Any,
+    rows: Any,
+    ended: Any,
+) -> bool:
+    """Note the tasks that have ended, with their sites counted from 1, and decide any that wait."""
+    units, chances, is_waiting = np.empty(output.shape[1], np.float32), np.empty(len(targets)), False
+    for run in range(len(addresses)):
+        state, row = state_at(addresses[run]), rows[step, run]
+        for index in range(state.log_count):
+            task = state.log[index]
+            note = ended[task.ticket, run]
+            note.cost, note.time_s, note.ended_s = task.cost, task.time_s, task.ended_s
+            note.site = task.nearest_site + 1
+        state.log_count = 0
+        row[len(columns) :] = 0
+        if not state.batch_size:
+            continue
+        is_waiting = True
+        for place in range(len(columns)):
+            row[place] = state.observations[columns[place]]
+        for choice in range(len(targets)):
+            chances[choice] = math.inf
+            if target_in(state, 0, targets[choice]).allowed:
+                chances[choice] = _cost_of(choice, row, hidden[choice], output[choice], units)
+        chosen = _draw(chances, temperature, draws[step, run])
+        for choice in range(len(targets)):
+            row[len(columns) + choice] = (choice == chosen) - chances[choice]
+        option, action = target_in(state, 0, targets[chosen]), state.actions[0]
+        action.target = targets[chosen]
+        action.fraction = option.fraction
+        action.power_dbm = option.power_dbm
+        action.ticket = step
+    return is_waiting
+
+
+@kernel_with(fastmath={"reassoc", "contract", "nsz"}, inline="always")
+def _cost_of(choice: int, row: Any, hidden: Any, output: Any, units: Any) -> float:
+    for unit in range(len(units)):
+        units[unit] = hidden[-1, unit]
+    for place in range(_COMMON_WIDTH + _OWN_WIDTH):
+        value = row[place if place < _COMMON_WIDTH else place + choice * _OWN_WIDTH]
+        for unit in range(len(units)):
+            units[unit] += value * hidden[place, unit]
+    cost = np.float32(0)
+    for unit in range(len(units)):
+        cost += max(units[unit], np.float32(0)) * output[unit]
+    return float(cost)
+
+
+@kernel_with(inline="always")
+def _draw(values: Any, temperature: float, uniform: float) -> int:
+    """Turns costs into chances. If no cost is a number, the first is chosen."""
+    least, total, chosen = values.min(), 0.0, 0
+    for choice in range(len(values)):
+        gap = (values[choice] - least) / temperature
+        values[choice] = math.exp(-gap) if gap < UNTRIED_GAP else 0.0
+        total += values[choice]
+    for choice in range(len(values)):
+        if values[choice] > 0:
+            values[choice] /= total
+            chosen = choice if uniform >= 0 else chosen
+            uniform -= values[choice]
+    return chosen
+
+
+@kernel
+def _credits(ended: Any, excess: Any, horizon_s: float, neighbours: Any) -> Any:
+    """For each decision, the excess cost of the tasks near it: those still open, itself, and later ones."""
+    credits = np.zeros(excess.shape)
+    for run in range(ended.shape[1]):
+        tasks = ended[: np.count_nonzero(ended[:, run]["site"]), run]
+        by_end, closed = np.argsort(tasks["ended_s"], kind="mergesort"), 0
+        near = np.zeros(len(neighbours))
+        for step in range(len(tasks)):
+            task = tasks[step]
+            while by_end[closed] < step and tasks[by_end[closed]].ended_s <= task.time_s:
+                near[tasks[by_end[closed]].site - 1] -= excess[by_end[closed], run]
+                closed += 1
+            for site in neighbours[task.site - 1]:
+                credits[step, run] += near[site]
+            near[task.site - 1] += excess[step, run]
+        # Sums weighed by 1 / exp(x) and by x / exp(x), as of each site's latest task.
+        plain, lagged, latest_s = np.zeros((3, len(neighbours)))
+        for step in range(len(tasks) - 1, -1, -1):
+            task = tasks[step]
+            for site in neighbours[task.site - 1]:
+                x = max(0.0, latest_s[site] - task.time_s) / horizon_s
+                kept, latest_s[site] = math.exp(-x), task.time_s
+                plain[site], lagged[site] = kept * plain[site], kept * (lagged[site] + x * plain[site])
+                credits[step, run] += plain[site] + lagged[site]
+            credits[step, run] += excess[step, run]
+            plain[task.site - 1] += excess[step, run]
+    return credits
