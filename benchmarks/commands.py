@@ -30,7 +30,7 @@ from offramp.assignment.generator import table_ii
 from offramp.storage import cache_folder
 
 SCALES = sized((1, 10, 100), (1,))
-REPEATED_BELOW_S = 2
+REPEATED_BELOW_S, CALLED_BELOW_S = 2, 30
 EIGHT_POLICIES = "local,edge,random,edge-in-range,greedy,marginal,edge@srpt,marginal@srpt"
 
 Case = tuple[str, str, list, dict[str, Any]]  # the command, its input in words, its arguments and its options
@@ -77,9 +77,11 @@ def fresh_start() -> Iterator[Path]:
 def both_ways(command: str, arguments: list, options: dict) -> dict[str, float]:
     with fresh_start():
         timing = time_command(command, *arguments, **options)
-    with fresh_start():
-        call_s = seconds_of(partial(getattr(offramp, command), *arguments, **options))
-    return {"command": timing.seconds, "call": call_s, "peak": timing.peak_mb}
+    figures = {"command": timing.seconds, "peak": timing.peak_mb}
+    if timing.seconds < CALLED_BELOW_S:
+        with fresh_start():
+            figures["call"] = seconds_of(partial(getattr(offramp, command), *arguments, **options))
+    return figures
 
 
 def by_size(_: Path) -> Iterator[Row]:
@@ -98,7 +100,7 @@ def by_size(_: Path) -> Iterator[Row]:
                 "Command": f"`{command}`",
                 "Input": name,
                 "Whole command": f"{figure(figures['command'], 2)} s",
-                "Python call": f"{figure(figures['call'], 2)} s",
+                "Python call": f"{figure(figures['call'], 2)} s" if "call" in figures else "",
                 "Peak MB": figure(figures["peak"]),
             }
 
