@@ -14,7 +14,7 @@ from benchmarks.tables import publish
 TABLES = """
     simulation.rates simulation.scaling simulation.memory
     environments.steps environments.parallel
-    commands.by_size commands.first_use commands.reports commands.many_runs commands.with_training
+    commands.by_size commands.first_use commands.reports commands.many_runs
     learning.updates learning.acting learning.whole_command
     random_scenarios.leads policies.against_sq_ddto policies.learners policies.freedoms
     reading.traces reading.tasks reading.large_traces swarms.runs planning.bologna

@@ -139,7 +139,9 @@ def scale(_: Path) -> Iterator[Row]:
             "10,000 × 200, 95 % full", plants.full_plant(100 * size, 2 * size, 0.95, SEED), **default_limit
         )
         huge = plants.spread_out(plants.full_plant(1000 * size, 10 * size, 0.85, SEED), 21, SEED)
-        yield solved("100,000 × 1,000, 85 % full, about 20 servers in range", huge, time_limit=LONG_SECONDS)
+        yield solved(
+            "100,000 × 1,000, 85 % full, about 20 servers in range", huge, time_limit=LONG_SECONDS / 2
+        )
         solved("To compile", plants.catalogue(40, SEED), survive=1, time_limit=1)
         yield solved(
             "Buying for 5,000 devices from 10 models",

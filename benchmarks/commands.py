@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,8 @@ def cases(folder: Path) -> Iterator[Case]:
         yield "inspect", f"{rows:,} rows of CSV", [write_trace(folder / f"{rows}.csv", rows)], {}
     for name, keys in highways:
         yield "compare", f"{name}, five rules", [], {"policies": RULES, "set": keys}
+    briefly = sized({}, {"episodes": 1, "train_seeds": 1})
+    yield "compare", "The default policies, with three trainings (`make demo`)", [], briefly
     for points in (5 * scale for scale in SCALES):
         options = {"vary": rates_hz(points), "policies": RULES, "seeds": 2}
         yield "sweep", f"{points} points, {10 * points:,} runs", [], options
@@ -74,6 +76,14 @@ def fresh_start() -> Iterator[Path]:
         yield folder
 
 
+def steady(measure: Callable[[], dict[str, float]]) -> dict[str, float]:
+    """The medians of three rounds if the command is short, and else one round."""
+    rounds = [measure()]
+    if rounds[0]["command"] < REPEATED_BELOW_S and not IS_QUICK:
+        rounds += [measure(), measure()]
+    return medians(len(rounds), rounds.pop)
+
+
 def both_ways(command: str, arguments: list, options: dict) -> dict[str, float]:
     with fresh_start():
         timing = time_command(command, *arguments, **options)
@@ -93,8 +103,7 @@ def by_size(_: Path) -> Iterator[Row]:
             measure = partial(both_ways, command, arguments, options)
             if command not in compiled:
                 measure()
-            if (figures := measure())["command"] < REPEATED_BELOW_S:
-                figures = medians(3, measure)
+            figures = steady(measure)
             compiled.add(command)
             yield {
                 "Command": f"`{command}`",
@@ -123,17 +132,17 @@ def reports(data: Path) -> Iterator[Row]:
         with fresh_start() as folder:
             saved = time_command("compare", scenario, out="out", **options)
             size_mb = (folder / "out" / "report.html").stat().st_size / 1e6
-        return {"without": without.seconds, "with": saved.seconds, "peak": saved.peak_mb, "size": size_mb}
+        return {"command": without.seconds, "with": saved.seconds, "peak": saved.peak_mb, "size": size_mb}
 
     offramp.compare(policies="edge", seeds=1).save(cache_folder("first-report"))  # bundles the chart library
     scenarios = {name: ("highway", keys) for name, keys in HIGHWAYS.items()}
     scenarios |= {name: (trace, {}) for name, trace in bologna(data).items()}
     for name, (scenario, keys) in scenarios.items():
         options = {"policies": EIGHT_POLICIES, "seeds": 2, "set": keys | sized({}, {"duration_s": 5})}
-        figures = medians(3 if scenario == "highway" else 1, partial(one_round, scenario, options))
+        figures = steady(partial(one_round, scenario, options))
         yield {
             "Input": name,
-            "`compare`": f"{figure(figures['without'], 2)} s",
+            "`compare`": f"{figure(figures['command'], 2)} s",
             "With `--out`": f"{figure(figures['with'], 2)} s",
             "Peak MB": figure(figures["peak"]),
             "The page": f"{figure(figures['size'], 2)} MB",
@@ -152,12 +161,3 @@ def many_runs(_: Path) -> Iterator[Row]:
             | timing.cells()
             | {"Speed-up": times(one.seconds / timing.seconds)}
         )
-
-
-def with_training(_: Path) -> Iterator[Row]:
-    with empty_cache():
-        timing = time_command("compare", **sized({}, {"episodes": 1, "train_seeds": 1}))
-    yield {"Command": "`compare`, which trains `sq-ddto` three times (`make demo`)"} | timing.cells()
-    with empty_cache() as folder:
-        timing = time_command("reproduce", "sq-ddto", quick=True, out=folder / "out")
-    yield {"Command": "`reproduce sq-ddto --quick --out`"} | timing.cells()

@@ -17,7 +17,7 @@ from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from offramp.vehicular.system.sites import k_means, site_table
 
-CASES = sized([("marginal@srpt", 0.10), ("marginal@srpt", 0.05), ("marginal", 0.10)], [("marginal", 0.25)])
+CASES = sized([("marginal@srpt", 0.10), ("marginal@srpt", 0.05)], [("marginal", 0.25)])
 CANDIDATES, DURATION_S = sized((200, None), (30, 10))
 RANGE_M = 250
 

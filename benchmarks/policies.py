@@ -10,10 +10,9 @@ import offramp
 from benchmarks.harness import FREEDOMS, RULES, Row, bologna, figure, sized, two_at_a_time
 
 BUSY = "rush-hour"
-POLICIES = f"{RULES},sq-ddto,sq-ddto@srpt,lyapunov,lyapunov@srpt,marginal,marginal@srpt"
+POLICIES = f"{RULES},sq-ddto,lyapunov,lyapunov@srpt,marginal,marginal@srpt"
 SAVINGS = [  # the rival, and who saves on it
     ("sq-ddto", "marginal"),
-    ("sq-ddto", "sq-ddto@srpt"),
     ("sq-ddto", "marginal@srpt"),
     ("lyapunov", "marginal"),
     ("lyapunov@srpt", "marginal@srpt"),

@@ -72,12 +72,10 @@ def tasks(_: Path) -> Iterator[Row]:
 
 
 def large_traces(_: Path) -> Iterator[Row]:
-    for form in ("XML", "CSV"):
-        with empty_cache() as folder:
-            trace = write_trace(folder / f"large.{form.lower()}", 10 * ROWS)
-            size = f"{10 * ROWS:,} rows in {trace.stat().st_size / 1e9:.1f} GB of {form}"
-            for case in (size, "The same again"):
-                yield {"`inspect`": case} | time_command("inspect", trace).cells()
+    with empty_cache() as folder:
+        trace = write_trace(folder / "large.xml", 10 * ROWS)
+        for case in (f"{10 * ROWS:,} rows in {trace.stat().st_size / 1e9:.1f} GB of XML", "The same again"):
+            yield {"`inspect`": case} | time_command("inspect", trace).cells()
     with empty_cache() as folder:
         trace = write_trace(folder / "huge.csv", 51 * ROWS)
         refusal = time_command("inspect", trace, status=sized(2, 0))

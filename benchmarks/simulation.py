@@ -68,7 +68,7 @@ def scaling(_: Path) -> Iterator[Row]:
         return {policy: small[policy] / large[policy] for policy in SCALED}
 
     for case, sizes in TENFOLD.items():
-        ratios = medians(5, partial(one_round, *sizes))
+        ratios = medians(3, partial(one_round, *sizes))
         yield {"Time per task, against a tenth of it": case} | {
             f"`{name}`": times(ratios[name]) for name in SCALED
         }
