@@ -107,11 +107,11 @@ def three_limits(data: Path) -> Iterator[Row]:
 
 
 def by_command(name: str, *files: Path, **options: object) -> Row:
-    timing = time_command("assign", *files, json=True, **options)
+    timing = time_command("assign", *files, json=True, statuses=(0, 3), **options)
     answer = json.loads(timing.output)
     return {
-        "Case": name + (f" ({len(answer['moves'])} moves)" if "from" in options else ""),
-        "Gap to the proved bound": f"{percent(answer['gap'])} %",
+        "Case": name + (f" ({len(answer['moves'])} moves)" if answer.get("moves") else ""),
+        "Gap to the proved bound": "no answer" if answer["gap"] is None else f"{percent(answer['gap'])} %",
         "Solving": f"{figure(answer['seconds'])} s",
     } | timing.cells()
 
@@ -139,9 +139,7 @@ def scale(_: Path) -> Iterator[Row]:
             "10,000 × 200, 95 % full", plants.full_plant(100 * size, 2 * size, 0.95, SEED), **default_limit
         )
         huge = plants.spread_out(plants.full_plant(1000 * size, 10 * size, 0.85, SEED), 21, SEED)
-        yield solved(
-            "100,000 × 1,000, 85 % full, about 20 servers in range", huge, time_limit=LONG_SECONDS / 2
-        )
+        yield solved("100,000 × 1,000, 85 % full, about 20 servers in range", huge, time_limit=LONG_SECONDS)
         solved("To compile", plants.catalogue(40, SEED), survive=1, time_limit=1)
         yield solved(
             "Buying for 5,000 devices from 10 models",

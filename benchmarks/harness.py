@@ -84,7 +84,7 @@ def two_at_a_time(calls: Iterable[Callable[[], Value]]) -> list[Value]:
         return [future.result() for future in [pool.submit(call) for call in calls]]
 
 
-def time_command(*arguments: object, status: int = 0, **options: Any) -> Timing:
+def time_command(*arguments: object, statuses: tuple[int, ...] = (0,), **options: Any) -> Timing:
     """Run `offramp`, start-up included. The options are written as the Python function takes them."""
     words = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "offramp", *map(str, arguments)]
     for name, value in options.items():
@@ -94,7 +94,7 @@ def time_command(*arguments: object, status: int = 0, **options: Any) -> Timing:
         else:
             words.append(flag if value is True else f"{flag}={value}")
     run = subprocess.run(words, capture_output=True, text=True)
-    if run.returncode != status:
+    if run.returncode not in statuses:
         raise RuntimeError(f"{' '.join(words[5:])} exited with {run.returncode}:\n{run.stderr}")
     output, _, figures = run.stdout.rpartition("\n")
     seconds, peak = map(float, figures.split())

@@ -78,7 +78,7 @@ def large_traces(_: Path) -> Iterator[Row]:
             yield {"`inspect`": case} | time_command("inspect", trace).cells()
     with empty_cache() as folder:
         trace = write_trace(folder / "huge.csv", 51 * ROWS)
-        refusal = time_command("inspect", trace, status=sized(2, 0))
+        refusal = time_command("inspect", trace, statuses=sized((2,), (0,)))
         yield {"`inspect`": f"Refusing {51 * ROWS:,} rows of CSV"} | refusal.cells()
         window = time_command("inspect", trace, start_s=3600, duration_s=300)
         yield {"`inspect`": "Five minutes of those, after the first hour"} | window.cells()
