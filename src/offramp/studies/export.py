@@ -112,8 +112,13 @@ class Export(Result):
         return sentences
 
     def rerun(self) -> Rerun:
-        arguments = ["export", str(self.source or "MODEL"), "--out", str(self.out)]
-        return Rerun(arguments, self.model.settings.model_dump(), [self.source] if self.source else [])
+        return Rerun.of(
+            "export",
+            {"model": self.source or "<model>"},
+            {"out": self.out},
+            settings=self.model.settings.model_dump(),
+            inputs=[self.source],
+        )
 
 
 def export(model: str | Path | Model, out: str | Path, *, overwrite: bool = False) -> Export:

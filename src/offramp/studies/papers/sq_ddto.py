@@ -93,36 +93,34 @@ class SqDdtoReproduction(Result):
     def sections(self) -> Sequence[Section]:
         runs = self.experiments
         learning = [
-            _curve("3", "Training reward", runs.convergence, "reward", "Policy"),
-            _curve("3-greedy", "Cost of the greedy policy", runs.convergence, "greedy_cost", "Policy"),
-            _curve("4", "Training loss", runs.convergence, "loss", "Policy"),
-            _curve("5", "Reward by learning rate", runs.learning_rates, "reward", "Learning rate"),
+            _curve(3, "Training reward", runs.convergence, "reward", "Policy"),
+            _curve(3, "Cost of the greedy policy", runs.convergence, "greedy_cost", "Policy"),
+            _curve(4, "Training loss", runs.convergence, "loss", "Policy"),
+            _curve(5, "Reward by learning rate", runs.learning_rates, "reward", "Learning rate"),
             _curve(
-                "5-greedy",
+                5,
                 "Greedy cost by learning rate",
                 runs.learning_rates,
                 "greedy_cost",
                 "Learning rate",
             ),
-            _curve("6", "Reward by discount factor", runs.discounts, "reward", "Discount factor"),
-            _curve(
-                "6-greedy", "Greedy cost by discount factor", runs.discounts, "greedy_cost", "Discount factor"
-            ),
+            _curve(6, "Reward by discount factor", runs.discounts, "reward", "Discount factor"),
+            _curve(6, "Greedy cost by discount factor", runs.discounts, "greedy_cost", "Discount factor"),
         ]
         rules = [
             self._against(number, VEHICLES, measure, RULES)
             for number, measure in (
-                ("7", "delay_s"),
-                ("8", "cost"),
-                ("8-energy", "energy_j"),
-                ("9", "loss_rate"),
+                (7, "delay_s"),
+                (8, "cost"),
+                (8, "energy_j"),
+                (9, "loss_rate"),
             )
         ]
         learned = [
-            self._against("10", VEHICLES, "delay_s", BASELINES),
-            self._against("11", RATE, "cost", BASELINES),
-            self._against("11-energy", RATE, "energy_j", BASELINES),
-            self._against("12", RANGE, "loss_rate", BASELINES),
+            self._against(10, VEHICLES, "delay_s", BASELINES),
+            self._against(11, RATE, "cost", BASELINES),
+            self._against(11, RATE, "energy_j", BASELINES),
+            self._against(12, RANGE, "loss_rate", BASELINES),
         ]
         whiskers = (
             "Whiskers are 95 % intervals over training runs and seeds. All policies use the sqp allocator."
@@ -136,7 +134,7 @@ class SqDdtoReproduction(Result):
     def csv_files(self) -> Mapping[str, pl.DataFrame]:
         return {"points.csv": self._points, "ablation.csv": self._ablation, "stability.csv": self._stability}
 
-    def _against(self, number: str, key: str, measure: str, others: Sequence[str]) -> Figure:
+    def _against(self, number: int, key: str, measure: str, others: Sequence[str]) -> Figure:
         shown = self._points.filter(pl.col("policy").is_in(["sq-ddto", *others]), key=key)
         lines = charts.lines(shown.rename({"value": AXES[key]}), AXES[key], measure, "policy")
         return _figure(number, summaries.MEASURES[measure], lines)
@@ -161,10 +159,10 @@ class SqDdtoReproduction(Result):
         return sq_ddto_claims.sources_of_gain(self.experiments)
 
 
-def _curve(number: str, title: str, policies: list[Policy], measure: str, series: str) -> Figure:
+def _curve(number: int, title: str, policies: list[Policy], measure: str, series: str) -> Figure:
     curves = mean_curves(summaries.learning_curves(policies).rename({"policy": series}), measure, series)
     return _figure(number, title, charts.lines(curves, "episode", measure, series, log_y=measure == "loss"))
 
 
-def _figure(number: str, title: str, chart: Any) -> Figure:
-    return Figure(f"figure-{number}", f"Figure {number.partition('-')[0]}: {title}", chart)
+def _figure(number: int, title: str, chart: Any) -> Figure:
+    return Figure(f"figure-{number} {title.lower()}", f"Figure {number}: {title}", chart)
