@@ -2,7 +2,7 @@ import numpy as np
 
 from offramp.learning.choices import Choices
 from offramp.learning.correction import Correction
-from offramp.learning.network import forward, numpy_relu
+from offramp.learning.network import forward
 from offramp.learning.settings import Settings
 
 
@@ -26,7 +26,7 @@ def test_it_starts_as_the_estimates_and_finds_what_they_miss():
     correction = Correction(sample, (0, 1, 1), 0, 1.0, settings, random)
 
     def costs():
-        return -forward(correction.mean().as_network(1), np.hstack([load, own[..., 0]]), numpy_relu)
+        return -forward(correction.mean().as_network(1), np.hstack([load, own[..., 0]]))
 
     np.testing.assert_allclose(costs(), own[..., 0], rtol=1e-6)
     for _ in range(20):

@@ -9,7 +9,7 @@ from offramp.learning.learners.dqn import DQN
 from offramp.learning.learners.learner import ActorCritic, Batch, epsilon_greedy, value_loss
 from offramp.learning.learners.ppo import PPO, RolloutBatch
 from offramp.learning.learners.sac import SAC, SoftActorCritic, sample
-from offramp.learning.network import Layer, forward, numpy_relu
+from offramp.learning.network import Layer, forward
 from offramp.learning.spaces import Spaces
 
 
@@ -48,15 +48,15 @@ def test_dueling_is_two_streams_each_with_a_layer_of_its_own():
     learner, random = DQN(Spaces(8, 3), (64, 32, 16), False, True), np.random.default_rng(0)
     *trunk, streams, last = parameters = learner.new_parameters(random)
     rows = random.normal(0, 5, (20, 8))
-    shared = numpy_relu(forward(trunk, rows, numpy_relu))
+    shared = forward(trunk, rows).clip(0)
 
     def stream(units, outputs):
         own = Layer(streams.weights[:, units], streams.biases[units])
-        return forward([own, Layer(last.weights[units, outputs], last.biases[outputs])], shared, numpy_relu)
+        return forward([own, Layer(last.weights[units, outputs], last.biases[outputs])], shared)
 
     value, advantages = stream(slice(16), slice(1)), stream(slice(16, 32), slice(1, 4))
     expected = value + advantages - advantages.mean(axis=1, keepdims=True)
-    assert forward(learner.policy(parameters), rows, numpy_relu) == pytest.approx(expected, abs=1e-6)
+    assert forward(learner.policy(parameters), rows) == pytest.approx(expected, abs=1e-6)
 
 
 def test_exploring_is_even_over_the_allowed_actions():

@@ -7,7 +7,7 @@ from offramp.learning.learners.learner import ActorCritic
 from offramp.learning.learners.ppo import PPO
 from offramp.learning.loop.replay import PrioritizedReplay, UniformReplay
 from offramp.learning.loop.rollout import Rollout
-from offramp.learning.loop.updates import State
+from offramp.learning.loop.updates import new_state
 from offramp.learning.network import Layer
 from offramp.learning.settings import Settings
 from offramp.learning.spaces import Spaces
@@ -15,7 +15,7 @@ from tests.learning.test_losses import constant
 
 ERRORS = np.array([0, -1, 2, 100, 0.3])
 # By line 13 of Algorithm 2 an error is reward + 0.5 × 8 − 4. A double one would be reward + 0.5 × 2 − 4.
-STATE = State(constant(4, 5), constant(8, 2), None)
+STATE = new_state(constant(4, 5))._replace(target=new_state(constant(8, 2)).online)
 
 
 def chances(errors):
@@ -97,7 +97,7 @@ def test_advantages_follow_each_agents_decisions_in_whatever_order_they_come():
         late = Transitions(*(column[part] for column in (*seen, ages, next_ages)))
         rollout.add(observations[:0], seen[1][:0], late)
     networks = ActorCritic(constant(0, 0, inputs=2), (Layer(np.eye(2, 1), np.zeros(1)),))
-    rows, _ = rollout.draw(1200, State(networks, None, None), 0)
+    rows, _ = rollout.draw(1200, new_state(networks), 0)
 
     def lambda_return(k):
         later = lambda_return(following[k]) if following[k] in has_come else values[following[k]]
@@ -121,7 +121,7 @@ def test_a_late_transition_keeps_the_likelihood_that_it_was_chosen_with():
     def step(odds, ages):
         rollout.add(zeros, zeros, Transitions(zeros, zeros, np.zeros(2), zeros, np.zeros(2), np.array(ages)))
         networks = ActorCritic(constant(np.log(odds), 0), constant(0))
-        return sorted(np.exp(rollout.draw(2, State(networks, None, None), 0)[0][:, -3]))
+        return sorted(np.exp(rollout.draw(2, new_state(networks), 0)[0][:, -3]))
 
     assert step(1, [0, 2]) == pytest.approx([0.5, 0.5])  # the second is from before the training, and dropped
     assert step(3, [0, 3]) == pytest.approx([0.5, 0.75])

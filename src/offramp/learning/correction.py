@@ -8,12 +8,11 @@ with no model of the rest of that cost (Robinson's residual regression).
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from offramp.learning.choices import Choices, Scorers
-from offramp.learning.loop.updates import BLOCK_UPDATES, Drawn, Rates, as_numpy, new_state, update_block
+from offramp.learning.loop.updates import BLOCK_UPDATES, Drawn, Rates, new_state, update_block
 from offramp.learning.network import Array, mean_and_spread
 from offramp.learning.settings import Settings
 from offramp.learning.spaces import Spaces
@@ -83,7 +82,7 @@ class Correction:
             np.pad(random.normal(0, FIRST_SPREAD / own**0.5, (count, own, units)), ((0, 0), (0, 1), (0, 1))),
             np.zeros((count, units)),
         )
-        self._state = new_state(jax.tree.map(np.float32, weights))
+        self._state = new_state(weights)
         self._waiting: list[Array] = []
         self.updates = 0
 
@@ -108,11 +107,11 @@ class Correction:
             self._state = update_block(self._regression, _rows_of, self._state, rates, drawn)[0]
 
     def latest(self) -> Scorers:
-        return self._in_natural_units(as_numpy(self._state.online))
+        return self._in_natural_units(self._state.online_parameters())
 
     def mean(self) -> Scorers:
         """Far less noisy than the latest."""
-        return self._in_natural_units(as_numpy(self._state.target))
+        return self._in_natural_units(self._state.target_parameters())
 
     def _in_natural_units(self, weights: _Weights) -> Scorers:
         """The estimate and the linear unit pass the ReLUs as a positive part and a negative one."""

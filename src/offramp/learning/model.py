@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from offramp.errors import InputError
 from offramp.learning import model_file
 from offramp.learning.model_file import Curves
-from offramp.learning.network import Array, Network, forward, numpy_relu
+from offramp.learning.network import Array, Network, forward
 from offramp.learning.settings import Settings
 from offramp.learning.spaces import check_some_allowed, only_allowed
 from offramp.storage import write_atomically
@@ -62,7 +62,7 @@ class Model:
 
     def outputs(self, observations: Array) -> NDArray[np.float32]:
         """A score for each choice, then each real before tanh. For DDPG, its one output before tanh."""
-        return forward(self.network, self.normalise(observations), numpy_relu)
+        return forward(self.network, self.normalise(observations))
 
     def act(self, observations: Array, allowed: Array | None = None) -> Array:
         """The greedy action for each row: an index, or with reals a row of any index and then the reals.

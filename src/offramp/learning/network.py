@@ -1,4 +1,4 @@
-"""A multilayer perceptron as plain arrays. The forward pass serves NumPy and JAX alike."""
+"""A multilayer perceptron as plain arrays."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 Array = Any  # of NumPy or of JAX
+_ZERO = np.zeros((), np.float32)  # a Python 0 would be converted at every call
 
 
 class Layer(NamedTuple):
@@ -26,19 +27,13 @@ def new_network(sizes: Sequence[int], random: np.random.Generator) -> Network:
     return tuple(Layer(draw(n, n, m), draw(n, m)) for n, m in pairwise(sizes))
 
 
-def forward(network: Network, rows: Array, relu: Any) -> Array:
-    """Linear outputs, after hidden layers that end in the array library's `relu`."""
+def forward(network: Network, rows: Array) -> Array:
+    """Linear outputs, after hidden layers of ReLUs, in NumPy."""
     for weights, biases in network[:-1]:
-        rows = relu(rows.dot(weights) + biases)
+        rows = rows.dot(weights)
+        np.maximum(np.add(rows, biases, out=rows), _ZERO, out=rows)
     weights, biases = network[-1]
     return rows.dot(weights) + biases
-
-
-_ZERO = np.zeros((), np.float32)  # a Python 0 would be converted at every call
-
-
-def numpy_relu(rows: Array) -> Array:
-    return np.maximum(rows, _ZERO, out=rows)
 
 
 def with_outputs_mixed(network: Network, mixing: Array) -> Network:

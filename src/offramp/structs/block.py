@@ -23,7 +23,7 @@ class Block:
                 length = math.prod(sizes[size] if isinstance(size, str) else size for size in field.shape)
                 start = end + -end % LINE_BYTES
                 self._extents[name], end = (start, length), start + length * dtype_of(field.item).itemsize
-        self._adopt(_aligned(end), 0)
+        self._adopt(aligned_bytes(end), 0)
         for name, extent in self._extents.items():
             self._head[name] = extent
         for name, value in values.items():
@@ -55,7 +55,7 @@ class Block:
         twin, size = object.__new__(Block), len(self._bytes)
         twin.__dict__.update(self.__dict__)
         twin._adopt(
-            memory[:size] if memory is not None and len(memory) >= size else _aligned(size),
+            memory[:size] if memory is not None and len(memory) >= size else aligned_bytes(size),
             self._bytes,
         )
         return twin
@@ -64,7 +64,7 @@ class Block:
 
     def room_for(self, count: int) -> Any:
         """Rows of bytes for many copies. The system gives one large array large pages, which are faster."""
-        return _aligned(count * (len(self._bytes) + -len(self._bytes) % LINE_BYTES)).reshape(count, -1)
+        return aligned_bytes(count * (len(self._bytes) + -len(self._bytes) % LINE_BYTES)).reshape(count, -1)
 
     def resized(self, **sizes: int) -> "Block":
         """A copy whose arrays have grown, with zeros."""
@@ -77,7 +77,9 @@ class Block:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.record, self.sizes, self._extents, content, shared = state
-        self._adopt(_aligned(len(content)), content)  # one that came from another process may be read-only
+        self._adopt(
+            aligned_bytes(len(content)), content
+        )  # one that came from another process may be read-only
         self._shared = {}
         for name, array in shared.items():
             self[name] = array
@@ -88,6 +90,6 @@ class Block:
         self._head = np.frombuffer(memory, dtype_of(self.record), 1)[0]
 
 
-def _aligned(size: int) -> Any:
+def aligned_bytes(size: int) -> Any:
     memory = np.empty(size + LINE_BYTES, np.uint8)
     return memory[-memory.ctypes.data % LINE_BYTES :][:size]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from offramp.learning.network import Array, Network, forward
+from offramp.learning.network import Array, Network
 from offramp.learning.spaces import Spaces
 
 # Errors are squared up to here, so that Q is a mean, not a median; a rare huge penalty counts linearly.
@@ -71,7 +71,11 @@ class Learner(ABC):
 
 
 def run(network: Network, *inputs: Array) -> Array:
-    return forward(network, jnp.concatenate(inputs, axis=1), lambda rows: jnp.where(rows > 0, rows, 0))
+    """As `forward`, but with a column for each row inside, which fills XLA's vectors however thin a layer."""
+    columns = jnp.concatenate(inputs, axis=1).T
+    for number, (weights, biases) in enumerate(network):
+        columns = weights.T @ (jnp.where(columns > 0, columns, 0) if number else columns) + biases[:, None]
+    return columns.T
 
 
 def pick(values: Array, choices: Array) -> Array:

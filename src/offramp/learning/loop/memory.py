@@ -12,6 +12,7 @@ from offramp.learning.loop.updates import Drawn, State
 from offramp.learning.network import Array
 from offramp.learning.settings import Settings
 from offramp.learning.spaces import Spaces
+from offramp.structs.block import aligned_bytes
 
 Floats = NDArray[np.float32]
 
@@ -19,6 +20,7 @@ Floats = NDArray[np.float32]
 class Memory(ABC):
     def __init__(self, learner: Learner, settings: Settings, random: np.random.Generator) -> None:
         self._learner, self._settings, self._random = learner, settings, random
+        self._block = np.zeros((0, 0), np.float32)
 
     @abstractmethod
     def is_ready(self, updates: int) -> bool:
@@ -30,7 +32,10 @@ class Memory(ABC):
 
     @abstractmethod
     def draw(self, count: int, state: State, progress: float) -> tuple[Floats, Floats]:
-        """A block's rows, and their weights in the loss. `progress` runs from 0 to 1 over the training."""
+        """A block's rows, and their weights in the loss. `progress` runs from 0 to 1 over the training.
+
+        The next draw overwrites the rows.
+        """
 
     @staticmethod
     @abstractmethod
@@ -39,3 +44,9 @@ class Memory(ABC):
 
     def refresh(self, errors: Floats) -> None:  # noqa: B027
         """Take note of the errors of the rows just drawn."""
+
+    def _as_block(self, rows: Floats, places: NDArray[np.int64]) -> Floats:
+        """In memory that is kept and aligned, which JAX reads without a copy."""
+        if self._block.shape != (shape := (len(places), rows.shape[1])):
+            self._block = aligned_bytes(4 * shape[0] * shape[1]).view(np.float32).reshape(shape)
+        return rows.take(places, axis=0, out=self._block, mode="clip")  # "raise" would buffer

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from offramp.compiled import kernel
+from offramp.compiled import kernel_with
 from offramp.learning.environment import Transitions
 from offramp.learning.learners.learner import Batch, Learner
 from offramp.learning.loop.memory import Floats, Memory
@@ -61,7 +61,7 @@ class UniformReplay(Memory):
 
     def draw(self, count: int, state: State, progress: float) -> tuple[Floats, Floats]:
         places = self._random.integers(len(self), size=count)
-        return self.rows.take(places, axis=0), np.ones(count, np.float32)
+        return self._as_block(self.rows, places), np.ones(count, np.float32)
 
     def _latest(self, count: int) -> Indices:
         return np.arange(self.added - min(count, len(self.rows)), self.added) % len(self.rows)
@@ -83,7 +83,7 @@ class PrioritizedReplay(UniformReplay):
         self._drawn = _draw_in_proportion(self._priorities[: len(self)], self._random.random(count))
         correction = FIRST_CORRECTION + (1 - FIRST_CORRECTION) * progress
         weights = self._priorities[self._drawn] ** np.float32(-correction)
-        return self.rows.take(self._drawn, axis=0), weights / weights.mean()
+        return self._as_block(self.rows, self._drawn), weights / weights.mean()
 
     def refresh(self, errors: Floats) -> None:
         self._priorities[self._drawn] = _priority(errors)
@@ -92,11 +92,11 @@ class PrioritizedReplay(UniformReplay):
         """Lines 13 and 14 of Algorithm 2. The networks are still those of the moment of storing."""
         new, self._rated = self._latest(self.added - self._rated), self.added
         for start in range(0, len(new), RATED_AT_ONCE):
-            places = np.resize(new[start : start + RATED_AT_ONCE], RATED_AT_ONCE)
+            places = new.take(np.arange(start, start + RATED_AT_ONCE), mode="wrap")
             noise = self._random.standard_normal((RATED_AT_ONCE, self._learner.noise_width), np.float32)
-            drawn = Drawn(self.rows[places], np.ones(RATED_AT_ONCE, np.float32), noise)
+            drawn = Drawn(self.rows.take(places, axis=0), np.ones(RATED_AT_ONCE, np.float32), noise)
             discount = np.float32(self._settings.discount)
-            errors = errors_at_storing(self._learner, unpack, state.online, state.target, discount, drawn)
+            errors = errors_at_storing(self._learner, unpack, state, discount, drawn)
             self._priorities[places] = _priority(np.asarray(errors))
 
 
@@ -105,12 +105,12 @@ def _priority(errors: Floats) -> Array:
     return (np.fmin(np.abs(errors), np.float32(1e30)) + PRIORITY_FLOOR) ** PRIORITY_EXPONENT
 
 
-@kernel
+@kernel_with(fastmath={"reassoc"})
 def _draw_in_proportion(priorities: Floats, uniforms: NDArray[np.float64]) -> Indices:
     """One place from each of len(uniforms) equal strata of the total priority, in shuffled order."""
     total = 0.0
-    for priority in priorities:
-        total += priority
+    for place in range(len(priorities)):
+        total += priorities[place]
     stratum = total / len(uniforms)
     places = np.zeros(len(uniforms), np.int64)
     place, reached = 0, np.float64(priorities[0])

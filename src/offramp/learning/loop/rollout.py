@@ -63,7 +63,7 @@ class Rollout(Memory):
 
     def draw(self, count: int, state: State, progress: float) -> tuple[Floats, Floats]:
         """Whole passes over the rollout, each in a new order. It is then forgotten."""
-        learner, online = self._learner, state.online
+        learner, online = self._learner, state.online_parameters()
         decisions = np.concatenate(self._decisions)
         places = np.arange(self._decided - len(decisions), self._decided) % DECISIONS_KEPT
         self._log_likelihoods[places] = self._in_parts(partial(_log_likelihoods, learner, online), decisions)
@@ -75,7 +75,7 @@ class Rollout(Memory):
         added = self._log_likelihoods[seen.numbers % DECISIONS_KEPT], standardised, advantages + values
         rows = np.hstack([seen.observations, seen.actions, np.transpose(added)], dtype=np.float32)
         passes = [self._random.permutation(len(rows)) for _ in range(math.ceil(count / len(rows)))]
-        return rows.take(np.concatenate(passes)[:count], axis=0), np.ones(count, np.float32)
+        return self._as_block(rows, np.concatenate(passes)[:count]), np.ones(count, np.float32)
 
     @staticmethod
     def read(spaces: Spaces, drawn: Drawn, discount: Array) -> RolloutBatch:
@@ -101,7 +101,7 @@ class Rollout(Memory):
     def _in_parts(self, function: Callable[[Array], Array], rows: Floats) -> Floats:
         """All parts have one size, so that one compilation serves. One usually holds a whole rollout."""
         size = math.ceil(1.1 * BLOCK_UPDATES * self._settings.transitions_per_update)
-        parts = np.resize(rows, (math.ceil(len(rows) / size), size, rows.shape[1]))
+        parts = np.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
         return np.concatenate([function(part) for part in parts])[: len(rows)]
 
 

@@ -19,11 +19,10 @@ from offramp.learning.loop.updates import (
     Drawn,
     Rates,
     State,
-    as_numpy,
     new_state,
     update_block,
 )
-from offramp.learning.network import Array, Network, forward, numpy_relu
+from offramp.learning.network import Array, Network, forward
 from offramp.learning.settings import UPDATES_PER_EPISODE, Settings
 from offramp.learning.spaces import Spaces, check_some_allowed
 
@@ -54,7 +53,7 @@ class Trainer:
 
     def network(self) -> Network:
         """The target network acts: as a running mean of the online one, it is far less noisy."""
-        return self._learner.policy(as_numpy(self._state.target))
+        return self._learner.policy(self._state.target_parameters())
 
     def run_episode(self) -> tuple[float, float]:
         """The mean reward of the episode's new transitions, and its mean loss."""
@@ -73,12 +72,12 @@ class Trainer:
     def _gather(self, epsilon: float) -> list[Array]:
         """Step the environment until the next block has its share of transitions. Returns their rewards."""
         learner, spaces = self._learner, self._learner.spaces
-        network = learner.exploring_network(as_numpy(self._state.online))
+        network = learner.exploring_network(self._state.online_parameters())
         rewards = []
         while not self._memory.is_ready(self.updates):
             rows = self._normalised(self._environment.observe())
             check_some_allowed(allowed := spaces.allowed_in(rows))
-            outputs = forward(network, spaces.features_of(rows), numpy_relu)
+            outputs = forward(network, spaces.features_of(rows))
             actions = learner.explore(outputs, allowed, epsilon, self._random)
             seen = self._environment.step(actions.copy())
             if len(seen.rewards):
@@ -107,13 +106,13 @@ class Trainer:
         noise = self._random.standard_normal((*shape, self._learner.noise_width), np.float32)
         block = Drawn(rows.reshape(*shape, -1), weights.reshape(shape), noise)
         state, errors, loss = update_block(self._learner, memory.read, self._state, rates, block)
-        if not math.isfinite(loss):
+        if not math.isfinite(loss := np.asarray(loss).item()):
             raise NoAnswerError(
                 f"training diverged after {self.updates} updates: lower the learning rate, and check that "
                 "observations and rewards are finite"
             )
         memory.refresh(np.asarray(errors).ravel())
-        return state, float(loss)
+        return state, loss
 
 
 def _learner_and_memory(settings: Settings, spaces: Spaces) -> tuple[Learner, type[Memory]]:

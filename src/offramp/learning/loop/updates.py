@@ -1,12 +1,15 @@
 """Gradient updates, a block of them in each compiled call."""
 
 import functools
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
 from offramp.learning.learners.learner import Learner, Parameters, value_loss
 from offramp.learning.network import Array
@@ -19,10 +22,33 @@ _ADAM = optax.scale_by_adam()
 _COMPILER_OPTIONS = {"xla_cpu_multi_thread_eigen": False}  # so that no sum's order depends on the cores
 
 
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Layout:
+    structure: Any
+    shapes: tuple[tuple[int, ...], ...]
+
+    def as_tree(self, vector: Array) -> Parameters:
+        parts, start = [], 0
+        for shape in self.shapes:
+            parts.append(vector[start : (start := start + math.prod(shape))].reshape(shape))
+        return self.structure.unflatten(parts)
+
+
 class State(NamedTuple):
-    online: Parameters
-    target: Parameters
+    """All parameters lie in one vector, so that Adam is one loop, and a call has few arguments."""
+
+    online: Array
+    target: Array
     adam: optax.OptState
+    layout: Layout
+
+    def online_parameters(self) -> Parameters:
+        """As NumPy's arrays."""
+        return self.layout.as_tree(np.asarray(self.online))
+
+    def target_parameters(self) -> Parameters:
+        return self.layout.as_tree(np.asarray(self.target))
 
 
 class Rates(NamedTuple):
@@ -58,13 +84,11 @@ def compiled_for_learner(*static_names: str) -> Callable[[Callable[..., Any]], C
 
 
 def new_state(parameters: Parameters) -> State:
-    zeros = jax.tree.map(np.zeros_like, parameters)
-    adam = optax.ScaleByAdamState(jax.device_put(np.int32(0)), zeros, zeros)
-    return jax.device_put(State(parameters, parameters, adam), jax.devices("cpu")[0])
-
-
-def as_numpy(parameters: Parameters) -> Parameters:
-    return jax.tree.map(np.asarray, parameters)
+    parts, structure = jax.tree.flatten(parameters)
+    vector = np.concatenate([part.ravel() for part in parts], dtype=np.float32)
+    adam = optax.ScaleByAdamState(jax.device_put(np.int32(0)), np.zeros_like(vector), np.zeros_like(vector))
+    layout = Layout(structure, tuple(part.shape for part in parts))
+    return jax.device_put(State(vector, vector, adam, layout), jax.devices("cpu")[0])
 
 
 @compiled_for_learner("read")
@@ -75,18 +99,20 @@ def update_block(
 
     def update(state: State, drawn: Drawn) -> tuple[State, Array]:
         batch = read(learner.spaces, drawn, rates.discount)
-        gradients, errors = jax.grad(learner.loss, has_aux=True)(state.online, state.target, batch)
-        steps, adam = _ADAM.update(gradients, state.adam)
-        online = jax.tree.map(lambda value, step: value - rates.learning_rate * step, state.online, steps)
+        gradients, errors = jax.grad(learner.loss, has_aux=True)(*_trees(state), batch)
+        steps, adam = _ADAM.update(ravel_pytree(gradients)[0], state.adam)
+        online = state.online - rates.learning_rate * steps
         target = optax.incremental_update(online, state.target, 1 - rates.target_kept)
-        return State(online, target, adam), errors
+        return State(online, target, adam, state.layout), errors
 
     state, errors = jax.lax.scan(update, state, block)
     return state, errors, value_loss(errors, block.weights)
 
 
 @compiled_for_learner("read")
-def errors_at_storing(
-    learner: Learner, read: Reader, online: Parameters, target: Parameters, discount: Array, drawn: Drawn
-) -> Array:
-    return learner.errors_at_storing(online, target, read(learner.spaces, drawn, discount))
+def errors_at_storing(learner: Learner, read: Reader, state: State, discount: Array, drawn: Drawn) -> Array:
+    return learner.errors_at_storing(*_trees(state), read(learner.spaces, drawn, discount))
+
+
+def _trees(state: State) -> tuple[Parameters, Parameters]:
+    return state.layout.as_tree(state.online), state.layout.as_tree(state.target)

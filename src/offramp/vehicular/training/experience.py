@@ -22,6 +22,7 @@ from offramp.vehicular.training.views import View, overview
 from offramp.vehicular.training.windows import TrainingEpisodes, episode_slots, tasks_per_slot
 
 LEDGER_ROWS = 2**18  # a transition still open after this many later decisions is dropped
+MOST_EPISODES = 64  # side by side; more would crowd each other out of the cache
 MAX_VEHICLES_SIDE_BY_SIDE = 500_000
 
 
@@ -45,9 +46,11 @@ class Experience:
         self._columns = np.array(list(map(column_of, [*names, *reward.features, "vehicle"])))
         self._width = len(names)
 
-        # A step should bring about a hundred decisions, and each episode should get well past its start.
+        # A step should bring many decisions, and each episode should get well past its start.
         vehicles, system = max(len(system.vehicle_names) for system in systems), systems[0]
-        count = np.clip(256 // len(system.site_table), 4, 64) if system.has_batches else 128
+        count = (
+            np.clip(256 // len(system.site_table), 4, MOST_EPISODES) if system.has_batches else MOST_EPISODES
+        )
         count = min(count, max(8, transitions // (tasks_per_slot(system) * episode_slots(system) / 4)))
         count = int(min(count, 1 + MAX_VEHICLES_SIDE_BY_SIDE // vehicles))
         setup = Setup(
