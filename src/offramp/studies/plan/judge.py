@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.studies.plan.runs import (
+    RUNG_SEEDS,
     RUNG_SHARES,
     Run,
     confirming_seed_count,
@@ -29,7 +30,9 @@ from offramp.vehicular.world.draws import PLANNING_SEEDS
 GLANCE, SCREEN, RANK, FULL = 0, 1, 2, len(RUNG_SHARES) - 1  # rungs
 CLIMBING_TOGETHER = 3  # so that one unlucky glance does not rule out a good choice
 TELLING_LOSSES = 30  # with fewer on a rung, chance would do the ranking
+HOPE_ERRORS = 0.6  # binomial standard errors; on shared runs, choices differ by about so many by chance
 CLEAR_ERRORS = 2.0  # standard errors from a limit, beyond which a choice need climb no further
+LOSING_ERRORS = 1.0  # the same above a limit after the screen, since giving up wrongly costs little there
 UNSEEN_LOSSES = 3  # the rule of three: runs that agree exactly may still hide so many
 
 
@@ -51,6 +54,7 @@ class Trial:
 class Judge:
     def __init__(self, simulator: Simulator, max_loss: float | None) -> None:
         self._simulator, self._seeds = simulator, itertools.count(PLANNING_SEEDS)
+        self._max_loss = max_loss
         self._full_counts = [full_seed_count(system, max_loss) for system in simulator.systems]
         ladders = map(ladder, simulator.systems, self._full_counts, itertools.repeat(self._seeds))
         self._rungs = list(zip(*ladders, strict=True))  # the runs of each period
@@ -99,6 +103,11 @@ class Judge:
         self._anchor_losses = measured.loss_rates
         return measured
 
+    def is_promising(self, choice: Choice, limit: Limit) -> bool:
+        """Whether it is worth asking if it `keeps` a limit that holds for the upper end of the interval."""
+        reach = min(((one.high or 0) - one.mean for one in self._anchor_losses), default=0)
+        return self._hope(self._trials[choice.tobytes()]) + reach <= limit.loss
+
     def plausible(self, choices: Sequence[Choice], limit: Limit) -> list[bool]:
         """Whether each might keep the limit, after a first look."""
         return [
@@ -106,8 +115,9 @@ class Judge:
         ]
 
     def keeps(self, choice: Choice, limit: Limit) -> bool:
-        """It climbs until the answer is clear."""
-        for rung in range(SCREEN, limit.last_rung + 1):
+        """It climbs on until the answer is clear. No lower rung overrules one that it has reached."""
+        reached = self._trials.get(choice.tobytes(), Trial(choice)).rung
+        for rung in range(min(max(reached, SCREEN), limit.last_rung), limit.last_rung + 1):
             figures = self._climb([choice], rung)[0]
             low, middle, high = self._range(figures, rung, limit)
             if rung == FULL and limit.is_sure:
@@ -117,12 +127,14 @@ class Judge:
         return middle <= limit.loss
 
     def confirm(self, choice: Choice) -> Measurement:
-        counts = list(map(confirming_seed_count, self._full_counts))
+        full = Measurement(choice, self._climb([choice], FULL)[0]).loss_rates
+        counts = list(map(confirming_seed_count, self._full_counts, full, itertools.repeat(self._max_loss)))
         return self._afresh([choice], counts)[0]
 
     def sketch(self, choices: Sequence[Choice]) -> list[Measurement]:
         """With wider intervals than `confirm` gives."""
-        return self._afresh(choices, [len(runs) for runs in self._rungs[FULL - 1]])
+        counts = [max(RUNG_SEEDS[FULL - 1], round(RUNG_SHARES[RANK] * count)) for count in self._full_counts]
+        return self._afresh(choices, counts)
 
     def _afresh(self, choices: Sequence[Choice], counts: Sequence[int]) -> list[Measurement]:
         """On whole seeds that nothing else has used, or will."""
@@ -138,21 +150,23 @@ class Judge:
         return results
 
     def _hope(self, trial: Trial) -> float:
-        """Its loss less a standard error, so that what has had few runs gets its chance."""
+        """Its loss less what chance may have added, so that what has had few runs gets more."""
         loss = self.loss(trial.choice)
-        return loss if trial.rung == FULL else max(0.0, loss - math.sqrt(loss / self._tasks[trial.rung]))
+        error = 0 if trial.rung == FULL else math.sqrt(loss / self._tasks[trial.rung])
+        return max(0.0, loss - HOPE_ERRORS * error)
 
     def _range(self, figures: Sequence[Figures], rung: int, limit: Limit) -> list[float]:
         """What a full measurement would give in the worst period: at least, most likely and at most."""
         ranges = []
         for own, anchor, full in zip(figures, self._anchor[rung], self._anchor_losses, strict=True):
-            middle, half = (full.high or 0) if limit.is_sure else full.mean, 1.0
+            middle, below, above = (full.high or 0) if limit.is_sure else full.mean, 1.0, 1.0
             if len(own) > 1:
                 more = own[:, LOSS] - anchor[:, LOSS]
                 middle += more.mean()
-                error = more.std(ddof=1) / math.sqrt(len(more))
-                half = max(CLEAR_ERRORS * error, UNSEEN_LOSSES / own[:, TASKS].sum())
-            ranges.append((middle - half, middle, middle + half))
+                error, unseen = more.std(ddof=1) / math.sqrt(len(more)), UNSEEN_LOSSES / own[:, TASKS].sum()
+                below = max((CLEAR_ERRORS if rung == SCREEN else LOSING_ERRORS) * error, unseen)
+                above = max(CLEAR_ERRORS * error, unseen)
+            ranges.append((middle - below, middle, middle + above))
         return np.max(ranges, axis=0).tolist()
 
 

@@ -1,27 +1,29 @@
 """The cheapest choice of sites that meets a target, or the one that loses least within a budget."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from offramp.report.wording import number
 from offramp.studies.plan.judge import RANK, SCREEN, Judge, Limit
-from offramp.studies.plan.proposer import AFRESH, NEARBY, Proposer
+from offramp.studies.plan.proposer import AFRESH, BETWEEN, NEARBY, Annealing, Proposer
 from offramp.studies.plan.simulator import Measurement, Simulator
-from offramp.vehicular.planning.candidates import Candidates, Choice
+from offramp.vehicular.planning.candidates import PRICE_ROUNDING, Candidates, Choice
 
 FIRST_BUDGET_SITES = 4
-IDLE_DOUBLINGS = 2
+IDLE_DOUBLINGS = 2  # of the budget, which bought nothing better, before doubling is given up
 COARSE_RESOLUTION = 0.06  # bisecting ends at this share of the price
 FINE_RESOLUTION = 0.01  # refining looks for a choice that is cheaper by this share
-IDLE_ROUNDS = 4  # refining ends after so many in a row have gained nothing
+IDLE_ROUNDS = 5  # refining ends after so many in a row have gained nothing
 MOST_ROUNDS = 20
 WORTH_REFINING = 1.3  # times the target: a choice that loses more is out of refining's reach
 ROOM_TO_GROW = 1.2  # times the best choice's price, where the budget is far above that
 NEGLIGIBLE_SHARE = 0.25  # of the way from the loss to its interval's upper end
+MISS_SHARE = 0.5  # of what a choice missed the target by on fresh seeds, by which the limit then falls
 CURVE_STEPS = 6  # up to the answer's price
 CURVE_REACH = 1.5  # times the answer's price, if there is no budget
+CURVE_STEPS_BEYOND = 2  # at least, likewise
 
 
 class SiteSearch:
@@ -40,14 +42,14 @@ class SiteSearch:
         self._limit, too_little = Limit(max_loss, is_sure=True), 0.0
         for budget in self._doubling(self._most):
             choice = self._explore(budget)
-            if self._is_promising(choice):
+            if self._judge.is_promising(choice, self._limit):
                 self._judge.anchor_at(choice)
                 if self._passes(choice):
                     self._refine(self._bisect(too_little, choice))
                     if answer := self._confirmed(max_loss):
                         return answer
             too_little = budget
-        choice = self._polish(self._most, self._judge.loss(choice) < WORTH_REFINING * max_loss)
+        choice = self._polish(self._most, refines=not self._is_out_of_reach(choice))
         if self._passes(choice):
             self._refine(choice)
         # The least of many losses is partly luck, so that choice too is measured afresh.
@@ -62,15 +64,14 @@ class SiteSearch:
     def curve(self, answer: Measurement, budget: float | None) -> list[Measurement]:
         """The best choices found at rising prices, with the answer. Each loses less than those before it."""
         price = self._price(answer.choice)
-        gap = max(
-            price / CURVE_STEPS, self._candidates.prices[self._candidates.prices > 0].min(initial=math.inf)
+        gap = min(
+            max(price / CURVE_STEPS, self._candidates.least_price), max(price, self._candidates.usual_price)
         )
-        gap = min(gap, max(price, self._candidates.usual_price))
-        last = min(self._most, max(CURVE_REACH * price, price + 2 * gap) if budget is None else price)
+        last = price if budget is not None else max(CURVE_REACH * price, price + CURVE_STEPS_BEYOND * gap)
         choices = {self._candidates.is_existing.tobytes(): self._candidates.is_existing}
-        for part in np.arange(1, last / gap + 1e-9) * gap:
+        for part in np.arange(1, min(last, self._most) / gap + 1e-9) * gap:
             if abs(part - price) > gap / 2:
-                is_known = any(part - gap / 4 <= done <= part for done in self._explored)
+                is_known = any(part - gap / 2 < done <= part for done in self._explored)
                 choice = self._best_within(part) if is_known else self._explore(part)
                 choices[choice.tobytes()] = choice
         self._judge.description = "Measuring the curve"
@@ -94,26 +95,22 @@ class SiteSearch:
 
     def _best_within(self, budget: float, rung: int = SCREEN) -> Choice:
         choices = sorted((trial.choice for trial in self._judge.trials), key=self._price)
-        within = [one for one in choices if self._price(one) <= budget * (1 + 1e-12)]
+        within = [one for one in choices if self._price(one) <= budget * (1 + PRICE_ROUNDING)]
         return self._judge.best_of(
             [one for one in within if one.tobytes() not in self._refuted] or within, rung
         )
 
-    def _propose(self, kinds: list[tuple[int, float]], start: Choice, budget: float) -> None:
+    def _propose(self, annealings: Sequence[Annealing], start: Choice, budget: float) -> None:
         spent = "a price of" if self._candidates.has_prices else "up to"
         self._judge.description = f"Searching at {spent} {number(math.floor(budget))}"
-        choices = self._proposer.propose(kinds, start, float(budget))
-        self._judge.glance_at(choices)
+        self._explored.append(budget)
+        self._judge.glance_at(self._proposer.propose(annealings, start, float(budget)))
 
     def _explore(self, budget: float) -> Choice:
-        self._explored.append(budget)
         if budget >= self._most:
             self._judge.glance_at([self._candidates.dearest_choice])
         self._propose(AFRESH, self._best_within(budget), budget)
         return self._best_within(budget)
-
-    def _is_promising(self, choice: Choice) -> bool:
-        return self._judge.loss(choice) <= self._limit.loss
 
     def _passes(self, choice: Choice) -> bool:
         if choice.tobytes() in self._refuted or not self._judge.keeps(choice, self._limit):
@@ -124,8 +121,9 @@ class SiteSearch:
     def _bisect(self, too_little: float, best: Choice) -> Choice:
         """Roughly: a choice that only looks too lossy is not tested, since refining comes next."""
         while (price := self._price(best)) - too_little > max(self._price_step, COARSE_RESOLUTION * price):
-            choice = self._explore(budget := (too_little + price) / 2)
-            if self._is_promising(choice) and self._passes(choice):
+            self._propose(BETWEEN, best, budget := (too_little + price) / 2)
+            choice = self._best_within(budget)
+            if self._judge.is_promising(choice, self._limit) and self._passes(choice):
                 best = choice
             else:
                 too_little = budget
@@ -140,13 +138,17 @@ class SiteSearch:
             if not price or idle == IDLE_ROUNDS:
                 break
             budget = max(0, price - stride * max(self._price_step, FINE_RESOLUTION * price))
-            leader = self._best_within(budget, RANK)
-            self._propose(NEARBY, leader if idle % 2 else best, budget)
+            self._propose(NEARBY, self._best_within(budget, RANK) if idle % 2 else best, budget)
+            if stride == 1 and self._is_out_of_reach(self._best_within(budget)):
+                break
             choice = self._best_within(budget, RANK)
-            if self._is_promising(choice) and self._passes(choice):
-                best, idle, stride = choice, 0, 2 * stride
+            if self._judge.is_promising(choice, self._limit) and self._passes(choice):
+                best, idle, stride = choice, 0, 1 if idle else 2 * stride
             else:
                 idle, stride = idle + (stride == 1), 1
+
+    def _is_out_of_reach(self, choice: Choice) -> bool:
+        return self._judge.loss(choice) > WORTH_REFINING * self._limit.loss
 
     def _polish(self, budget: float, refines: bool) -> Choice:
         """The choice that loses least, without the sites that make no difference to that."""
@@ -169,16 +171,16 @@ class SiteSearch:
 
     def _confirmed(self, max_loss: float) -> Measurement | None:
         """The cheapest choice that has passed, trimmed until nothing can go, must pass on fresh seeds."""
-        is_fallback = False
+        needs_refining = False
         while self._passed:
             self._passed.sort(key=lambda one: (self._price(one), one.sum()))
             choice = self._passed.pop(0)
             if choice.tobytes() in self._refuted or not self._judge.keeps(choice, self._limit):
                 continue
-            if is_fallback:
+            if needs_refining:
                 self._passed.append(choice)
                 self._refine(choice)
-                is_fallback = False
+                needs_refining = False
                 continue
             self._judge.anchor_at(choice)
             if cheaper := self._savings(choice, self._limit)[1:]:
@@ -189,8 +191,9 @@ class SiteSearch:
                 return measured
             # The search's seeds may be kinder than most, so the next choice must do better on them.
             self._refuted.add(choice.tobytes())
-            is_fallback = True
-            self._limit = self._limit._replace(loss=self._limit.loss - (measured.most_loss - max_loss) / 2)
+            needs_refining = True
+            miss = measured.most_loss - max_loss
+            self._limit = self._limit._replace(loss=self._limit.loss - MISS_SHARE * miss)
         return None
 
     def _savings(self, choice: Choice, limit: Limit) -> list[Choice]:
@@ -206,10 +209,8 @@ class SiteSearch:
             savings, options, judge.plausible(options, limit), strict=True
         ):
             if is_plausible:
-                saved, harm = (
-                    self._price(choice) - self._price(option),
-                    judge.loss(option) - judge.loss(choice),
-                )
+                saved = self._price(choice) - self._price(option)
+                harm = judge.loss(option) - judge.loss(choice)
                 ranked.append((saved == 0, harm / (saved or 1), saving))
         steps = [choice]
         for is_free, _, saving in sorted(ranked):

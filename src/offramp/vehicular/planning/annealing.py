@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from offramp.compiled import kernel
 from offramp.structs.layout import NONE
-from offramp.vehicular.planning.candidates import Candidates, Choice
+from offramp.vehicular.planning.candidates import PRICE_ROUNDING, Candidates, Choice
 from offramp.vehicular.planning.loss_estimate import Ground, estimated_loss
 from offramp.vehicular.world.draws import seed_streams, uniform
 
@@ -22,7 +22,9 @@ class Request(NamedTuple):
     start: Choice
     budget: float
     guesses: Any  # [periods] of GUESS
-    lines: NDArray[np.float64]  # [periods, (offset, slope)], which turn estimates into losses
+    offsets: NDArray[np.float64]  # [periods]; these three turn estimates into losses
+    slopes: NDArray[np.float64]
+    site_terms: NDArray[np.float64]  # [periods, candidates]
     steps: int
     heat: float  # a move that adds this share of one site's part of the loss is often taken at first
     seed: int
@@ -49,9 +51,8 @@ def anneal(ground: Ground, candidates: Candidates, nearest: Any, request: Reques
     for step in range(request.steps):
         trial = _moved(candidates, nearest, current, request.budget, streams)
         trial_loss = _worst_loss(ground, trial, request)
-        temperature = (
-            request.heat * best_loss * (1 - step / request.steps) ** 2 / (1 + np.count_nonzero(trial))
-        )
+        site_part = abs(best_loss) / (1 + np.count_nonzero(trial))
+        temperature = request.heat * site_part * (1 - step / request.steps) ** 2
         if trial_loss < loss - temperature * math.log(1 - uniform(streams, 0)):
             current, loss = trial, trial_loss
             if loss < best_loss:
@@ -63,10 +64,11 @@ def anneal(ground: Ground, candidates: Candidates, nearest: Any, request: Reques
 def _worst_loss(ground: Ground, choice: Any, request: Request) -> float:
     """Less the greatest offset, which no choice can save."""
     worst = floor = -math.inf
-    for period in range(len(request.lines)):
-        offset, slope = request.lines[period, 0], request.lines[period, 1]
-        worst = max(worst, offset + slope * estimated_loss(ground, period, choice, request.guesses[period]))
-        floor = max(floor, offset)
+    for period, offset in enumerate(request.offsets):
+        loss = request.slopes[period] * estimated_loss(ground, period, choice, request.guesses[period])
+        for site in range(len(choice)):
+            loss += request.site_terms[period, site] * choice[site]
+        worst, floor = max(worst, offset + loss), max(floor, offset)
     return worst - floor
 
 
@@ -89,7 +91,7 @@ def _moved(candidates: Candidates, nearest: Any, choice: Any, budget: float, str
 def _spend(candidates: Candidates, choice: Any, budget: float, streams: Any) -> None:
     """Drop random sites until the budget holds, then add random ones at empty poles while it does."""
     prices, poles = candidates.prices, candidates.poles
-    left, site_at = budget * (1 + 1e-13), np.full(len(choice), NONE)
+    left, site_at = budget * (1 + PRICE_ROUNDING), np.full(len(choice), NONE)
     for site in range(len(choice)):
         left -= prices[site] * choice[site]
     order = _shuffled(len(choice), streams)

@@ -1,6 +1,6 @@
 """Fit the estimate's guesses to what simulation has shown, so that it suits any policy and system."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,43 +14,64 @@ FURTHEST = 6.0  # from FIRST_GUESS
 NUDGE = 0.02  # for derivatives, since the estimate has single precision
 FITTING_STEPS = 5  # each fit starts from the last
 LEAST_LOSS = 1e-9
+SITE_DOUBT = 10.0  # so many choices must share a site before half of their error is put down to it
+
+
+class Evidence(NamedTuple):
+    """What simulation has shown of some choices, in one period."""
+
+    ground: Ground
+    period: int
+    choices: NDArray[np.bool_]  # [choices, candidates]
+    losses: NDArray[np.float64]
+    trust: NDArray[np.float64]  # at most 1
+    near_count: int  # so many of the first are like those that will be proposed
+
+    def best_guess(self, start: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The logarithms of the guess whose estimates lie best on a line with the losses."""
+        from scipy.optimize import least_squares
+
+        def errors(logarithms: Any) -> Any:
+            return np.r_[self._weights * self._line(logarithms)[2], PULL * (logarithms - FIRST_GUESS)]
+
+        def derivatives(logarithms: Any) -> Any:
+            nudged = np.array([errors(logarithms + nudge) for nudge in NUDGE * np.eye(len(start))])
+            return (nudged - errors(logarithms)).T / NUDGE
+
+        bounds = FIRST_GUESS - FURTHEST, FIRST_GUESS + FURTHEST
+        return least_squares(errors, start, derivatives, bounds, max_nfev=FITTING_STEPS).x
+
+    def correction(self, logarithms: Any) -> tuple[float, float, NDArray[np.float64]]:
+        """What turns this guess's estimates into losses: an offset, a slope, and a term for each chosen site.
+
+        The terms are a ridge regression of what the line misses, so all choices' runs tell on each site.
+        """
+        offset, slope, misses = self._line(logarithms)
+        near = slice(self.near_count)
+        trust, misses = self.trust[near], misses[near]
+        rows, misses = self.choices[near] * trust[:, None], (misses - misses.mean()) * trust
+        return offset, slope, rows.T @ np.linalg.solve(rows @ rows.T + SITE_DOUBT * np.eye(len(rows)), misses)
+
+    @property
+    def _weights(self) -> NDArray[np.float64]:
+        """They make errors relative, though less so for the least losses."""
+        return 2 * self.trust / (self.losses + self.losses.mean() + LEAST_LOSS)
+
+    def _line(self, logarithms: Any) -> tuple[float, float, NDArray[np.float64]]:
+        """The offset, the slope, and how far each loss lies above the line."""
+        estimates = _estimates(self.ground, self.period, self.choices, guesses_of(logarithms))
+        losses, weights = self.losses, self._weights
+        middle, mean_loss = (np.average(values, weights=weights**2) for values in (estimates, losses))
+        apart = (estimates - middle) * weights
+        slope = apart @ ((losses - mean_loss) * weights) / (apart @ apart) if apart.any() else 0.0
+        slope = max(slope, LEAST_LOSS)  # where noise says otherwise, the estimate's order still stands
+        offset = mean_loss - slope * middle
+        return offset, slope, losses - offset - slope * estimates
 
 
 def guesses_of(logarithms: NDArray[np.float64]) -> Any:
     """A GUESS for each row."""
     return np.exp(logarithms).view(GUESS).ravel()
-
-
-def fitted(
-    ground: Ground, period: int, start: NDArray[np.float64], choices: Any, losses: Any, weights: Any
-) -> NDArray[np.float64]:
-    """The logarithms of the guess whose estimates of `choices` lie best on a line with their `losses`."""
-    from scipy.optimize import least_squares
-
-    def errors(logarithms: Any) -> Any:
-        *_, relative = line_through(ground, period, logarithms, choices, losses, weights)
-        return np.concatenate([relative, PULL * (logarithms - FIRST_GUESS)])
-
-    def derivatives(logarithms: Any) -> Any:
-        nudged = np.array([errors(logarithms + nudge) for nudge in NUDGE * np.eye(len(start))])
-        return (nudged - errors(logarithms)).T / NUDGE
-
-    bounds = FIRST_GUESS - FURTHEST, FIRST_GUESS + FURTHEST
-    return least_squares(errors, start, derivatives, bounds, max_nfev=FITTING_STEPS).x
-
-
-def line_through(
-    ground: Ground, period: int, logarithms: Any, choices: Any, losses: Any, weights: Any
-) -> tuple[float, float, NDArray[np.float64]]:
-    """The offset and the slope that turn estimates into losses, and the weighted relative errors left."""
-    estimates = _estimates(ground, period, choices, guesses_of(logarithms))
-    weights = weights / (losses + losses.mean() + LEAST_LOSS) * 2
-    middle, mean_loss = (np.average(values, weights=weights**2) for values in (estimates, losses))
-    apart = (estimates - middle) * weights
-    slope = apart @ ((losses - mean_loss) * weights) / (apart @ apart) if apart.any() else 0.0
-    slope = max(slope, LEAST_LOSS)  # where noise says otherwise, the estimate's order still stands
-    offset = mean_loss - slope * middle
-    return offset, slope, (offset + slope * estimates - losses) * weights
 
 
 @kernel

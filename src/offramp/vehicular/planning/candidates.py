@@ -10,6 +10,7 @@ from offramp.errors import InputError
 from offramp.structs.layout import NONE
 
 Choice = NDArray[np.bool_]  # [candidates], true for the existing ones too
+PRICE_ROUNDING = 1e-13  # a sum of prices may pass a budget by this share
 
 
 class Saving(NamedTuple):
@@ -40,6 +41,11 @@ class Candidates(NamedTuple):
     def usual_price(self) -> float:
         paid = self.prices[self.is_for_sale & (self.prices > 0)]
         return float(paid.mean()) if len(paid) else 1.0
+
+    @property
+    def least_price(self) -> float:
+        """Of those above 0; infinite if there are none."""
+        return float(self.prices[self.prices > 0].min(initial=np.inf))
 
     @property
     def dearest_choice(self) -> Choice:
