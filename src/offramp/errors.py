@@ -3,6 +3,7 @@
 import importlib
 import re
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 
 
@@ -29,6 +30,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
 def printable(text: str) -> str:
     """Spell out control characters, so that a name from a user's file cannot steer a terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match.group())[1:-1], text)
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def tell(notice: object) -> None:

@@ -9,7 +9,10 @@ import pytest
 
 import offramp
 from offramp.studies.plan import runs, search
+from offramp.studies.plan.judge import Judge, Limit
 from offramp.vehicular.planning.candidates import candidates_of
+from offramp.vehicular.scenario.parsing import load_scenario
+from offramp.vehicular.system.building import build_system
 from tests.vehicular import cases
 
 KEYS = {"duration_s": 20, "allocator": "srpt"}
@@ -59,10 +62,11 @@ def test_prices_steer_it_to_the_cheap_twin_of_each_site():
     assert (answer["sites"], answer["price"]) == (["r4", "r5", "r6", "r7"], 5)
 
 
-def test_prices_keep_their_currency():
-    found = plan(cases.sites(*MIDDLES_M, price=[2000] * 4).rename({"price": "Price (EUR)"}), 0.06)
-    assert "at a price of 8,000 EUR" in found.answer
-    assert str(found).count("Price (EUR)") == 3
+def test_prices_keep_their_currency_and_a_budget_may_be_typed_as_it_is_printed():
+    found = plan(cases.sites(*MIDDLES_M, price=[2000] * 4).rename({"price": "Price (EUR)"}), budget="9,000")
+    assert "budget of 9,000 EUR: with 4 of the 4 candidates at a price of 8,000 EUR" in found.answer
+    assert (str(found).count("Price (EUR)"), "Currency" in str(found)) == (3, False)
+    assert [set(table["currency"]) for table in found.csv_files().values()] == [{"EUR"}] * 3
 
 
 def test_a_free_site_that_serves_nothing_is_left_out():
@@ -200,6 +204,7 @@ def test_a_missed_target_exits_3_and_still_writes_its_best_choice(command):
     assert printed.status == 3
     assert "1 of the 1 candidates" in printed.err
     assert "out of range" in printed.err
+    assert "These sites reach 25.00 % of the traffic" in printed.err
     assert pl.read_csv("out/sites.csv")["site"].to_list() == ["r0"]
     assert not Path("out/sites.geojson").exists()
 
@@ -214,6 +219,8 @@ def test_a_missed_target_exits_3_and_still_writes_its_best_choice(command):
         ("", "either --max-loss"),
         ("--max-loss 5% --budget 3", "either --max-loss"),
         ("--budget nan", "must be a number"),
+        ("--budget 9,5", "such as 9000"),
+        ("--budget 9.000", "could be 9 or 9000"),
         ("--budget 3 --candidate-columns site,x,y", "without --candidates"),
         ("--budget 3 --candidates absent.csv", "no such file"),
         ("--budget 3 --candidates unpriced.csv", "'r1' has no price"),
@@ -251,17 +258,23 @@ def test_sites_go_out_with_the_users_columns_and_a_scenario_takes_them_back(comm
     rows = [(t, f"v{v}", 44.5 + 0.01 * (v % 2), 11.3 + 1e-4 * t) for t in range(20) for v in range(10)]
     pl.DataFrame(rows, ["time_s", "vehicle", "lat", "lon"], orient="row").write_csv("gps.csv")
     Path("poles.csv").write_text(
-        "Ref,Lat,Lon,Quote,Model,Noise (dBm),Existing\n"
+        "Ref,Lat,Lon,Quote (EUR),Model,Noise (dBm),Existing\n"
         "Süd,44.5,11.301,5,mini,-90,yes\nNord,44.51,11.301,7,maxi,-91,no\nFar,44.6,11.3,1,mini,-92,no\n",
         "utf-8",
     )
-    flags = "--candidates", "poles.csv", "--candidate-columns", "site=Ref,price=Quote,-=Noise (dBm)"
+    flags = "--candidates", "poles.csv", "--candidate-columns", "site=Ref,price=Quote (EUR),-=Noise (dBm)"
     answer = command("plan", "gps.csv", "--max-loss", 0.1, *flags, "--jobs", 1, "--out", "out", "--json").json
     assert (answer["sites"], answer["price"]) == (["Süd", "Nord"], 7)
     features = json.loads(Path("out/sites.geojson").read_text("utf-8"))["features"]
     assert [one["geometry"]["coordinates"] for one in features] == [[11.301, 44.5], [11.301, 44.51]]
     own = {"Model": "maxi", "#Noise (dBm)": "-91"}
-    assert features[1]["properties"] == {"site": "Nord", "price": 7, "existing": False, **own}
+    assert features[1]["properties"] == {
+        "site": "Nord",
+        "price": 7,
+        "currency": "EUR",
+        "existing": False,
+        **own,
+    }
     drawn = Path("out/figures/map.svg").read_text("utf-8")
     assert [text in drawn for text in ("Süd", "Existing", "New: maxi", "Far")] == [True, True, True, False]
     for name in ("sites.csv", "sites.geojson"):
@@ -272,8 +285,43 @@ def test_sites_go_out_with_the_users_columns_and_a_scenario_takes_them_back(comm
 
 
 def test_a_long_seed_is_screened_on_windows_and_judged_whole(monkeypatch):
-    monkeypatch.setattr(runs, "WINDOW_TASKS", 500)
+    monkeypatch.setattr(runs, "WINDOW_TASKS", 200)
     keys = KEYS | {"duration_s": 60}
     found = plan(cases.sites(*MIDDLES_M, 90_000), 0.06, keys=keys)
     assert found.to_json()["sites"] == ["r0", "r1", "r2", "r3"]
     assert found.summary["loss_rate"][0] == pytest.approx(loss(found.sites, keys), abs=0.01)
+
+
+@pytest.mark.parametrize(("places_m", "reach"), [(MIDDLES_M, "100.00 %"), (MIDDLES_M[:2], "50.00 %")])
+def test_late_tasks_are_put_down_to_coverage_only_where_it_is_short(places_m, reach):
+    reason = plan(cases.sites(*places_m), 0.05, keys=KEYS | {"tasks.deadline_s": 0.5}).reason
+    assert f"all the candidates together {reach}. The main cause is missed deadlines" in reason
+    assert ("longer rsu.range_m" in reason) == (len(places_m) == 2)
+
+
+def test_each_rungs_windows_lie_evenly_over_a_trace(tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "WINDOW_TASKS", 20)
+    rows = [(t, f"v{v}", 10.0 * t, 0.0) for t in range(361) for v in range(3)]
+    pl.DataFrame(rows, ["time_s", "vehicle", "x_m", "y_m"], orient="row").write_csv(tmp_path / "trace.csv")
+    system = build_system(load_scenario(tmp_path / "trace.csv"))
+    middles_s = [(one.first_slot + one.end_slot) / 20 for one in runs.spread_windows(system, 18)]
+    for count in runs.RUNG_WINDOWS:
+        assert sorted(middles_s[:count]) == pytest.approx((np.arange(count) + 0.5) * 360 / count, abs=8)
+
+
+def test_a_lucky_first_look_does_not_overrule_a_full_measurement():
+    class Simulator:
+        """With its site, 3 % are lost. Without, none is on the first seeds, and then 12 %."""
+
+        systems = (build_system(load_scenario(KEYS)),)
+
+        def figures(self, choices, runs, description):
+            def row(choice, number):
+                return 10_000, 0.03 if choice[0] else 0.12 * (number >= 10)
+
+            return [[np.array([row(one, number) for number in range(len(runs[0]))])] for one in choices]
+
+    judge, limit, bare = Judge(Simulator(), 0.05), Limit(0.05, is_sure=True), np.array([False])
+    judge.anchor_at(bare)
+    judge.anchor_at(~bare)
+    assert (judge.keeps(~bare, limit), judge.keeps(bare, limit)) == (True, False)

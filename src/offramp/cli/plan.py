@@ -13,7 +13,7 @@ def plan(
     scenario: Annotated[list[str] | None, Parameter(json_list=False)] = None,
     *,
     max_loss: str | None = None,
-    budget: float | None = None,
+    budget: str | None = None,
     candidates: Path | None = None,
     candidate_columns: str | None = None,
     policy: str = "marginal",
@@ -35,7 +35,7 @@ def plan(
     max_loss
         The share of tasks that may be lost in any period, such as 0.05 or 5%.
     budget
-        Instead of --max-loss: the most to pay, or the most new sites if the candidates have no prices.
+        Instead of --max-loss: the most to pay, such as 9,000, or the most new sites if there are no prices.
     candidates
         A table of sites, which may have the columns price, pole and existing. Default: the scenario's
         rsu.sites, or points along the traffic.

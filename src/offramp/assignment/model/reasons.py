@@ -12,6 +12,7 @@ from offramp.assignment.model.factory import Factory
 from offramp.assignment.model.pairs import filters
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import Problem
+from offramp.errors import some_of
 
 # For each rule: what the device asks, and the change that would help.
 _WORDS = {
@@ -146,7 +147,3 @@ def why_crowded_out(
         names = " or ".join(name for name, blocks in zip(resources, blocking, strict=True) if blocks)
         reasons.append(f"every server that it may use is at its {names} limit")
     return reasons
-
-
-def some_of(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

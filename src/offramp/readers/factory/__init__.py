@@ -12,7 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from offramp.errors import InputError
-from offramp.readers.factory.amounts import currency_in, months_in, same_currency, shared_amounts
+from offramp.readers.catalogues import currency_in, same_currency
+from offramp.readers.factory.amounts import months_in, shared_amounts
 from offramp.readers.factory.layouts import ASSIGNMENT, CORES, DEVICES, LINKS, SERVERS
 from offramp.readers.factory.mismatches import refuse_two_spellings, refuse_unpaired
 from offramp.readers.source import Source, existing_file

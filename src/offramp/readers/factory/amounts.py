@@ -59,22 +59,6 @@ def months_in(header: str) -> int | None:
     return next((months for period, months in _MONTHS.items() if re.search(period, words)), None)
 
 
-def currency_in(header: str) -> str | None:
-    if found := re.search(r"[(\[]\s*([A-Z]{3})\b|(?i:(?<![a-z])(usd|eur|gbp|cny))|([$€£¥])", header):
-        return found[3] or (found[1] or found[2]).upper()
-    return None
-
-
-def same_currency(one: str, other: str) -> bool:
-    return one == other or {one, other} in (
-        {"€", "EUR"},
-        {"£", "GBP"},
-        {"$", "USD"},
-        {"¥", "CNY"},
-        {"¥", "JPY"},
-    )
-
-
 def _words(text: str) -> str:
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text).lower()
     return " ".join(re.findall(r"[^\W\d_]+|[$€£¥]", spaced))

@@ -9,10 +9,9 @@ from offramp.assignment.model.catalogue import models_of
 from offramp.assignment.model.checker import Audit
 from offramp.assignment.model.factory import column
 from offramp.assignment.model.problem import UNASSIGNED
+from offramp.readers.catalogues import model_header
 from offramp.readers.factory import FactoryTable
 from offramp.studies.assign.case import Case
-
-MODEL_HEADERS = r"(?i)(server[ _]?)?(model|type|sku|product|part([ _]?(no\.?|number))?)"
 
 
 def device_table(case: Case, plan: np.ndarray, audit: Audit, delays: pl.DataFrame | None) -> pl.DataFrame:
@@ -49,14 +48,12 @@ def server_table(case: Case, plan: np.ndarray, audit: Audit) -> pl.DataFrame:
     return frame[case.plant.bought(plan)]
 
 
-def model_header(case: Case) -> str | None:
+def model_column(case: Case) -> str | None:
     """The user's own column by which the bill groups servers."""
     factory, tables = case.factory, case.tables
     if factory is None or tables is None or not factory.is_monthly or "model" in factory.servers.columns:
         return None
-    return next(
-        (header for header in tables.servers.own.columns if re.fullmatch(MODEL_HEADERS, header)), None
-    )
+    return model_header(tables.servers.own.columns)
 
 
 def bill_of_materials(case: Case, plan: np.ndarray) -> pl.DataFrame:
@@ -65,7 +62,7 @@ def bill_of_materials(case: Case, plan: np.ndarray) -> pl.DataFrame:
         return pl.DataFrame()
     servers, own = case.factory.servers, case.tables.servers.own
     models = models_of(servers)
-    if header := model_header(case):
+    if header := model_column(case):
         named = own[header].gather(_rows_of_servers(case))
         models = named.zip_with(named.is_not_null(), models)
     bought = pl.DataFrame(

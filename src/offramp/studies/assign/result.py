@@ -10,8 +10,9 @@ import polars as pl
 
 from offramp.assignment.incumbent import meets
 from offramp.assignment.model.problem import UNASSIGNED
-from offramp.assignment.model.reasons import some_of, why_crowded_out
+from offramp.assignment.model.reasons import why_crowded_out
 from offramp.assignment.solving.whole import Lateness, Solution
+from offramp.errors import some_of
 from offramp.report.wording import number, percent
 from offramp.studies.assign import operations
 from offramp.studies.assign.case import Case

@@ -21,7 +21,7 @@ from offramp.readers.source import Source, name_of
 from offramp.readers.tables.naming import ColumnNames
 from offramp.studies.assign import options
 from offramp.studies.assign.case import Case
-from offramp.studies.assign.operations import model_header
+from offramp.studies.assign.operations import model_column
 from offramp.studies.assign.previous import Previous
 from offramp.studies.assign.report import AssignResult
 from offramp.studies.shares import share_of
@@ -136,7 +136,7 @@ def _case(given: dict[str, Any], named: set[str]) -> Case:
     }
     for source, role, table in ((devices, "devices", tables.devices), (servers, "servers", tables.servers)):
         idle = [column for column, is_idle in unused.items() if is_idle]
-        case.note_ignored(source, role, table, idle, model_header(case) if role == "servers" else None)
+        case.note_ignored(source, role, table, idle, model_column(case) if role == "servers" else None)
     if links:
         case.note_ignored(given["links"], "links", links)
     return case

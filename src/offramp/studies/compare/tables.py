@@ -8,7 +8,8 @@ import polars as pl
 
 from offramp.studies.compare.report import CURVE_POINTS, FirstSeed
 from offramp.studies.grid.points import Point, Run
-from offramp.vehicular.planning.positions import replay_frames, traffic_sample
+from offramp.vehicular.episodes.replay import replay_frames
+from offramp.vehicular.planning.positions import traffic_sample
 from offramp.vehicular.policies.evaluation import TASK_FIELDS, simulate
 from offramp.vehicular.policies.parsing import Policy
 from offramp.vehicular.simulation.state import OUTCOMES

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from offramp.errors import InputError
+from offramp.readers.catalogues import currency_in, model_header
 from offramp.readers.sites import FOR_PLANNING, SiteTable, as_given, read_site_table
 from offramp.readers.source import name_of
 from offramp.readers.trace import Trace
@@ -36,27 +37,36 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Problem:
+class Inputs:
     periods: list[Period]
     table: SiteTable  # in the first period's frame
     candidates: Candidates
     unused_keys: list[str]  # those that place the sites which the candidates replace
 
     @property
+    def currency(self) -> str | None:
+        return currency_in(self.table.headers.get("price", ""))
+
+    @property
+    def model_column(self) -> str | None:
+        """The user's own column that names each candidate's model."""
+        return model_header(self.table.own.columns)
+
+    @property
     def ignored(self) -> dict[str, list[str]]:
-        """The columns that neither a simulation nor the search uses."""
-        used = {self.table.headers.get(column.name) for column in FOR_PLANNING}
+        """The columns that no simulation, search or map uses."""
+        used = {self.table.headers.get(column.name) for column in FOR_PLANNING} - {*self.table.ignored}
         unused = {
-            file: [header for header in headers if header not in used or header in self.table.ignored]
+            file: [header for header in headers if header not in used and header != self.model_column]
             for period in self.periods
             for file, headers in period.system.ignored.items()
         }
         return {file: headers for file, headers in unused.items() if headers}
 
 
-def read_problem(
+def read_inputs(
     sources: Sequence[Any], changes: Mapping[str, Any] | None, candidates: Any, columns: Any
-) -> Problem:
+) -> Inputs:
     if not 1 <= len(sources) <= MAX_PERIODS:
         raise InputError(f"give from 1 to {MAX_PERIODS} scenarios, not {len(sources)}")
     scenarios = [load_scenario(source, changes) for source in sources]
@@ -79,7 +89,7 @@ def read_problem(
         )
     periods = list(map(Period, _names(sources), scenarios, systems))
     table = read_site_table(candidates, periods[0].trace, keys.get("rsu.columns"))
-    return Problem(periods, table, candidates_of(table.rows, name_of(candidates)), sorted(unused))
+    return Inputs(periods, table, candidates_of(table.rows, name_of(candidates)), sorted(unused))
 
 
 def _own_table(scenarios: Sequence[Scenario]) -> Scenario | None:

@@ -1,5 +1,6 @@
 """The plan's page, for whoever signs the order."""
 
+import itertools
 from collections.abc import Sequence
 
 import polars as pl
@@ -10,8 +11,7 @@ from offramp.report import charts, maps
 from offramp.report.content import Figure, Section, Table
 from offramp.report.wording import heading
 from offramp.studies.compare.tables import TRAFFIC_POINTS, map_sites
-from offramp.studies.plan.periods import Problem
-from offramp.studies.plan.site_files import model_column
+from offramp.studies.plan.periods import Inputs
 from offramp.vehicular.planning.candidates import Choice
 from offramp.vehicular.planning.positions import traffic_sample
 
@@ -29,9 +29,16 @@ def order(sites: pl.DataFrame) -> pl.DataFrame:
     return sites.with_columns(pl.col("^(lat|lon)$").round(6).cast(pl.String))
 
 
-def where(problem: Problem, choice: Choice) -> Section:
-    period, candidates = problem.periods[0], problem.candidates
-    everywhere = map_sites(period.system).with_columns(kind=_kinds(problem, choice))
+def with_currency(inputs: Inputs, frame: pl.DataFrame) -> pl.DataFrame:
+    """To show: the currency goes in the price's heading."""
+    if not inputs.currency:
+        return frame
+    return frame.drop("currency", strict=False).rename({"price": f"Price ({inputs.currency})"}, strict=False)
+
+
+def where(inputs: Inputs, choice: Choice) -> Section:
+    period, candidates = inputs.periods[0], inputs.candidates
+    everywhere = map_sites(period.system).with_columns(kind=_kinds(inputs, choice))
     chosen = everywhere.filter(choice)
     streets = read_streets(period.trace) if period.trace else None
     traffic = traffic_sample(period.system, TRAFFIC_POINTS if streets is None else POINTS_ON_STREETS)
@@ -48,38 +55,42 @@ def where(problem: Problem, choice: Choice) -> Section:
         width=MAP_PIXELS,
     )
     note = "Rings are the RSUs' ranges." + (
-        f" The traffic is that of {period.name}." if problem.periods[1:] else ""
+        f" The traffic is that of {period.name}." if inputs.periods[1:] else ""
     )
     items: list[Figure | Table] = [Figure("map", "Sites to build and to keep", chart, note, wide=True)]
     if chosen.height:
         bill = chosen.with_columns(price=candidates.prices[choice]).group_by("kind")
-        totals = bill.agg(pl.len().alias("sites"), *[pl.sum("price")][: candidates.has_prices]).sort("kind")
-        items.append(Table(totals, "Sites by kind"))
+        totals = bill.agg(sites=pl.len(), price=pl.sum("price")).sort("kind")
+        shown = with_currency(inputs, totals) if candidates.has_prices else totals.drop("price")
+        items.append(Table(shown, "Sites by kind"))
     return Section("Where", items=items)
 
 
 def what_money_buys(
-    problem: Problem, curve: pl.DataFrame, choices: Sequence[Choice], max_loss: float | None
+    inputs: Inputs, curve: pl.DataFrame, choices: Sequence[Choice], max_loss: float | None
 ) -> Section:
-    across = "price" if problem.candidates.has_prices else "sites"
+    across = "price" if inputs.candidates.has_prices else "sites"
     chart = charts.lines(
-        curve, across, "loss_rate", levels=None if max_loss is None else {"Target": max_loss}
+        curve,
+        across,
+        "loss_rate",
+        levels=None if max_loss is None else {"Target": max_loss},
+        x_title=inputs.currency and f"Price ({inputs.currency})",
     )
     note = "Each step is the best choice found at its price, and need not contain the step before it."
-    names = problem.table.rows["site"]
-    lists = [", ".join(names.filter(choice & problem.candidates.is_for_sale)) or None for choice in choices]
+    names = inputs.table.rows["site"]
+    lists = [", ".join(names.filter(choice & inputs.candidates.is_for_sale)) or None for choice in choices]
     table = curve.select("step", across, "^loss_rate.*$", new_sites=pl.Series(lists, dtype=pl.String))
-    title = "Loss against price" if problem.candidates.has_prices else "Loss against number of sites"
-    return Section(
-        "How much", items=[Figure("loss", title, chart, note), Table(table, "The sites of each step")]
-    )
+    title = "Loss against price" if inputs.candidates.has_prices else "Loss against number of sites"
+    steps = Table(with_currency(inputs, table), "The sites of each step")
+    return Section("How much", items=[Figure("loss", title, chart, note), steps])
 
 
-def _kinds(problem: Problem, choice: Choice) -> pl.Series:
+def _kinds(inputs: Inputs, choice: Choice) -> pl.Series:
     """For each candidate: existing, or new with its model. Unnamed models are told by how they differ."""
-    rows, candidates = problem.table.rows, problem.candidates
-    if column := model_column(problem):
-        models = problem.table.own[column].to_list()
+    rows, candidates = inputs.table.rows, inputs.candidates
+    if column := inputs.model_column:
+        models = inputs.table.own[column].to_list()
     else:
         for_sale = rows.filter(candidates.is_for_sale)
         varied = [one.name for one in SETTINGS if one.name != "channel" and for_sale[one.name].n_unique() > 1]
@@ -87,10 +98,8 @@ def _kinds(problem: Problem, choice: Choice) -> pl.Series:
             ", ".join(f"{heading(name)} {row[name]:g}" for name in varied if row[name] is not None)
             for row in rows.iter_rows(named=True)
         ]
-    is_told = (
-        len({model for model, new in zip(models, choice & candidates.is_for_sale, strict=True) if new})
-        <= MOST_MODELS
-    )
+    bought = choice & candidates.is_for_sale
+    is_told = len(set(itertools.compress(models, bought))) <= MOST_MODELS
     return pl.Series(
         "Existing" if is_existing else f"New: {model}" if model and is_told else "New"
         for model, is_existing in zip(models, candidates.is_existing, strict=True)

@@ -7,32 +7,30 @@ from typing import Any
 
 import polars as pl
 
-from offramp.assignment.model.reasons import some_of
-from offramp.readers.factory.amounts import currency_in
+from offramp.errors import some_of
 from offramp.readers.sites import as_given
 from offramp.report.content import Section, Table
 from offramp.report.wording import percent
 from offramp.studies.plan import report
-from offramp.studies.plan.periods import Problem, road_keys
+from offramp.studies.plan.periods import Inputs, road_keys
 from offramp.studies.plan.simulator import Measurement
-from offramp.studies.plan.site_files import as_geojson, model_column, own_columns
+from offramp.studies.plan.site_files import as_geojson, own_columns
 from offramp.studies.results.rerun import Rerun
 from offramp.studies.results.result import Result
+from offramp.vehicular.planning.positions import uncovered_share
 
 REMEDIES = {
-    "lost_deadline": (
-        "missed deadlines, which include tasks computed locally with no RSU in range; check that the "
-        "candidates reach all the traffic, or try the srpt allocator, faster RSUs, or more channels"
-    ),
+    "lost_deadline": "missed deadlines; try the srpt allocator, faster RSUs, or more channels",
     "lost_left_range": "vehicles leaving their RSU's range; try rsu.handover, or a longer rsu.range_m",
     "lost_no_coverage": "tasks that arise out of range; try more candidates, or a longer rsu.range_m",
     "lost_dropped": "tasks that the policy gives up; try a higher cost.loss, faster RSUs, or more candidates",
 }
+UNCOVERED_PART = 0.5  # of the loss: with so much traffic out of range, late tasks are put down to that
 
 
 @dataclass(repr=False)
 class Plan(Result):
-    problem: Problem
+    inputs: Inputs
     policy: str
     max_loss: float | None
     budget: float | None
@@ -74,7 +72,7 @@ class Plan(Result):
             )
         return (
             f"No choice that was tried keeps the loss under {target}. The best, "
-            f"{self._described()}. The main cause is {REMEDIES[self.best.main_cause]}."
+            f"{self._described()}. {self._diagnosis()}"
         )
 
     @property
@@ -86,7 +84,7 @@ class Plan(Result):
             finding = f"The best found within the budget of {budget}: {self._described()}, measured"
         else:
             finding = f"The target of {100 * self.max_loss:g} % is met: {self._described()}, confirmed"
-        keys = [f"{key} = {value:g}" for key, value in road_keys(self.problem.periods[0].scenario).items()]
+        keys = [f"{key} = {value:g}" for key, value in road_keys(self.inputs.periods[0].scenario).items()]
         advice = f" With rsu.sites, set {' and '.join(keys)}." if keys else ""
         return f"{finding} on {self.best.seeds:,} fresh seeds.{advice}"
 
@@ -96,21 +94,20 @@ class Plan(Result):
 
     @property
     def ignored(self) -> dict[str, list[str]]:
-        model = model_column(self.problem)
-        unused = {file: [one for one in own if one != model] for file, own in self.problem.ignored.items()}
-        return {file: headers for file, headers in unused.items() if headers}
+        return self.inputs.ignored
 
     def to_json(self) -> dict[str, Any]:
         return self._step_json(self.best) | {
-            "existing": self._names(self.problem.candidates.is_existing),
+            "currency": self.inputs.currency,
+            "existing": self._names(self.inputs.candidates.is_existing),
             "periods": [
                 {"scenario": period.name, "loss_rate": asdict(loss_rate)}
-                for period, loss_rate in zip(self.problem.periods, self.best.loss_rates, strict=True)
+                for period, loss_rate in zip(self.inputs.periods, self.best.loss_rates, strict=True)
             ],
             "curve": list(map(self._step_json, self.steps)),
             "reason": self.reason,
             "ignored": self.ignored,
-            "unused_keys": self.problem.unused_keys,
+            "unused_keys": self.inputs.unused_keys,
         }
 
     def rerun(self) -> Rerun:
@@ -118,8 +115,8 @@ class Plan(Result):
 
     def tables(self) -> Sequence[Table]:
         tables = [Table(self._priced(self.summary))]
-        if len(self.problem.periods) > 1:
-            periods = zip(self.problem.periods, self.best.loss_rates, strict=True)
+        if len(self.inputs.periods) > 1:
+            periods = zip(self.inputs.periods, self.best.loss_rates, strict=True)
             rows = [
                 {"period": period.name, **loss_rate.columns("loss_rate")} for period, loss_rate in periods
             ]
@@ -138,21 +135,21 @@ class Plan(Result):
     def sections(self) -> Sequence[Section]:
         choices = [step.choice for step in self.steps]
         return [
-            report.where(self.problem, self.best.choice),
-            report.what_money_buys(self.problem, self.curve, choices, self.max_loss),
+            report.where(self.inputs, self.best.choice),
+            report.what_money_buys(self.inputs, self.curve, choices, self.max_loss),
         ]
 
     def csv_files(self) -> Mapping[str, pl.DataFrame]:
         return {"sites.csv": self.sites, "curve.csv": self.curve, "curve-sites.csv": self.curve_sites}
 
     def text_files(self) -> Mapping[str, str]:
-        text = as_geojson(self._rows.filter(self.best.choice), self.sites, self.problem.periods[0].trace)
+        text = as_geojson(self._rows.filter(self.best.choice), self.sites, self.inputs.periods[0].trace)
         return {} if text is None else {"sites.geojson": text}
 
     @property
     def remarks(self) -> list[str]:
-        candidates, remarks = self.problem.candidates, []
-        if keys := self.problem.unused_keys:
+        candidates, remarks = self.inputs.candidates, []
+        if keys := self.inputs.unused_keys:
             remarks.append(
                 f"Keys not used, since the candidates replace the scenario's sites: {', '.join(keys)}."
             )
@@ -162,29 +159,28 @@ class Plan(Result):
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        candidates, rows = self.problem.candidates, self.problem.table.rows
+        candidates, rows = self.inputs.candidates, self.inputs.table.rows
         return rows.with_columns(price=candidates.prices) if candidates.has_prices else rows
 
     @cached_property
     def _all_sites(self) -> pl.DataFrame:
-        sites = as_given(self._rows, self.problem.periods[0].trace)
-        return sites.hstack(own_columns(self.problem.table).get_columns())
-
-    @property
-    def _currency(self) -> str | None:
-        return currency_in(self.problem.table.headers.get("price", ""))
+        sites = as_given(self._rows, self.inputs.periods[0].trace)
+        own = own_columns(self.inputs.table)
+        if self.inputs.currency and "currency" not in own.columns:
+            sites = sites.with_columns(currency=pl.lit(self.inputs.currency))
+        return sites.hstack(own.get_columns())
 
     def _money(self, amount: float) -> str:
-        return f"{amount:,.10g} {self._currency or ''}".rstrip()
+        return f"{amount:,.10g} {self.inputs.currency or ''}".rstrip()
 
     def _priced(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.rename({"price": f"Price ({self._currency})"} if self._currency else {}, strict=False)
+        return report.with_currency(self.inputs, frame)
 
     def _names(self, choice: Any) -> list[str]:
-        return self.problem.table.rows["site"].filter(choice).to_list()
+        return self.inputs.table.rows["site"].filter(choice).to_list()
 
     def _step_json(self, step: Measurement) -> dict[str, Any]:
-        candidates = self.problem.candidates
+        candidates = self.inputs.candidates
         return {
             "sites": self._names(step.choice),
             "loss_rate": asdict(step.loss_rate),
@@ -192,27 +188,41 @@ class Plan(Result):
         }
 
     def _table(self, steps: Sequence[Measurement]) -> pl.DataFrame:
-        candidates = self.problem.candidates
+        candidates, currency = self.inputs.candidates, self.inputs.currency
         rows = [
-            {"sites": int(step.choice.sum())}
-            | (
-                {"new": int((step.choice & candidates.is_for_sale).sum())}
-                if candidates.is_existing.any()
-                else {}
-            )
-            | ({"price": candidates.price(step.choice)} if candidates.has_prices else {})
-            | step.loss_rate.columns("loss_rate")
+            {
+                "sites": int(step.choice.sum()),
+                "new": int((step.choice & candidates.is_for_sale).sum()),
+                "price": candidates.price(step.choice),
+                "currency": currency,
+                **step.loss_rate.columns("loss_rate"),
+            }
             for step in steps
         ]
-        return pl.DataFrame(rows)
+        applies = {"new": candidates.is_existing.any(), "price": candidates.has_prices, "currency": currency}
+        return pl.DataFrame(rows).drop(name for name, it_does in applies.items() if not it_does)
+
+    def _diagnosis(self) -> str:
+        system, cause = self.inputs.periods[self.best.worst_period].system, self.best.main_cause
+        out_of_range = uncovered_share(system, self.best.choice)
+        if cause == "lost_deadline" and out_of_range > UNCOVERED_PART * self.best.loss_rate.mean:
+            # Such tasks are computed on board, and count as late. But sites may be overloaded as well.
+            remedy = f"{REMEDIES[cause]}; or, for tasks out of range, more candidates or a longer rsu.range_m"
+        else:
+            remedy = REMEDIES[cause]
+        everything = self.inputs.candidates.is_for_sale | self.inputs.candidates.is_existing
+        return (
+            f"These sites reach {percent(1 - out_of_range)} of the traffic, and all the candidates together "
+            f"{percent(1 - uncovered_share(system, everything))}. The main cause is {remedy}."
+        )
 
     def _described(self) -> str:
-        candidates, choice = self.problem.candidates, self.best.choice
+        candidates, choice = self.inputs.candidates, self.best.choice
         existing = int(candidates.is_existing.sum())
         kept = f"the {existing} existing site{'s' if existing > 1 else ''} and " if existing else ""
         price = f" at a price of {self._money(candidates.price(choice))}" if candidates.has_prices else ""
-        period = self.problem.periods[self.best.worst_period].name
-        when = f" in the worst period, {period}" if len(self.problem.periods) > 1 else ""
+        period = self.inputs.periods[self.best.worst_period].name
+        when = f" in the worst period, {period}" if len(self.inputs.periods) > 1 else ""
         return (
             f"with {kept}{choice.sum() - existing} of the {len(choice) - existing} candidates{price}, "
             f"{self.policy} loses {percent(self.best.loss_rate.mean)} of tasks "

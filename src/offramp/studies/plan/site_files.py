@@ -9,9 +9,6 @@ from offramp.errors import InputError
 from offramp.readers.sites import SITES, SiteTable, with_degrees
 from offramp.readers.tables.matching import match_headers
 from offramp.readers.trace import Trace
-from offramp.studies.plan.periods import Problem
-
-MODEL_HEADERS = ("model", "type", "kind", "product")
 
 
 def own_columns(table: SiteTable) -> pl.DataFrame:
@@ -25,12 +22,6 @@ def own_columns(table: SiteTable) -> pl.DataFrame:
         return f"#{header}"
 
     return table.own.rename(safe)
-
-
-def model_column(problem: Problem) -> str | None:
-    """The user's own column that names each candidate's model, if there is one."""
-    headers = {header.lstrip("#").strip().lower(): header for header in problem.table.own.columns}
-    return next((headers[name] for name in MODEL_HEADERS if name in headers), None)
 
 
 def as_geojson(places: pl.DataFrame, sites: pl.DataFrame, trace: Trace | None) -> str | None:

@@ -2,9 +2,9 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 from offramp.errors import InputError
@@ -12,7 +12,7 @@ from offramp.runner import warm_workers
 from offramp.studies.grid.jobs import Pool
 from offramp.studies.grid.points import Point, check_counts, raise_first_failure, train_missing
 from offramp.studies.grid.rerunning import as_toml, scenario_rerun
-from offramp.studies.plan.periods import Problem, read_problem
+from offramp.studies.plan.periods import Inputs, read_inputs
 from offramp.studies.plan.result import Plan
 from offramp.studies.plan.search import SiteSearch
 from offramp.studies.plan.simulator import Simulator
@@ -27,7 +27,7 @@ def plan(
     scenario: Any,
     max_loss: float | str | None = None,
     *,
-    budget: float | None = None,
+    budget: float | str | None = None,
     candidates: Any = None,
     candidate_columns: Any = None,
     policy: Any = "marginal",
@@ -45,27 +45,44 @@ def plan(
     check_counts(episodes=episodes, jobs=jobs)
     if (max_loss is None) == (budget is None):
         raise InputError("give either --max-loss, such as 5%, or --budget")
-    if budget is not None and not (isinstance(budget, Real) and 0 <= budget < math.inf):
-        raise InputError(f"--budget {budget}: must be a number, 0 or more")
+    budget = None if budget is None else _budget_of(budget)
     target = None if max_loss is None else share_of(max_loss, "--max-loss", 0.05)
     sources = list(scenario) if isinstance(scenario, list | tuple) else [scenario]
     chosen, pool = parse_policy(policy), Pool(jobs, cluster)
     if len(chosen.deciders) > 1:
         raise InputError(f"--policy {chosen.label}: give the one model that the RSUs will run")
-    problem = read_problem(sources, set, candidates, candidate_columns)
+    inputs = read_inputs(sources, set, candidates, candidate_columns)
     flags = {"max_loss": target, "budget": budget, "candidates": candidates, "policy": chosen.text}
     flags |= {"candidate_columns": _as_typed(candidate_columns), "episodes": episodes}
-    rerun = _rerun(problem, chosen, sources, set or {}, flags)
+    rerun = _rerun(inputs, chosen, sources, set or {}, flags)
     if chosen.to_learn:  # once, on the first scenario's own sites
-        point = Point(build_system(problem.periods[0].scenario), [chosen])
+        point = Point(build_system(inputs.periods[0].scenario), [chosen])
         train_missing([point], 1, episodes, pool)
         raise_first_failure([point])
-        chosen, problem = point.policies[0], replace(problem, unused_keys=[])
-    systems = [period.system for period in problem.periods]
+        chosen, inputs = point.policies[0], replace(inputs, unused_keys=[])
+    systems = [period.system for period in inputs.periods]
     simulator = Simulator(systems, chosen.deciders[0], chosen.allocator, pool)
-    search = SiteSearch(simulator, problem.candidates, target)
+    search = SiteSearch(simulator, inputs.candidates, target)
     best = search.least_loss(budget or 0.0) if target is None else search.cheapest(target)
-    return Plan(problem, chosen.label, target, budget, best, search.curve(best, budget), rerun)
+    return Plan(inputs, chosen.label, target, budget, best, search.curve(best, budget), rerun)
+
+
+def _budget_of(given: float | str) -> float:
+    """As a plan prints it too: 9,000."""
+    text = str(given).strip()
+    if re.fullmatch(r"[1-9]\d{0,2}\.000", text):
+        raise InputError(
+            f"--budget {text} could be {text[:-4]} or {text.replace('.', '')}: write one of those"
+        )
+    try:
+        budget = float(
+            text.replace(",", "") if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d*)?", text) else text
+        )
+    except ValueError:
+        budget = math.nan
+    if not 0 <= budget < math.inf:
+        raise InputError(f"--budget {text}: must be a number, 0 or more, such as 9000 or 9,000.50")
+    return budget
 
 
 def _as_typed(columns: Any) -> Any:
@@ -77,13 +94,13 @@ def _as_typed(columns: Any) -> Any:
 
 
 def _rerun(
-    problem: Problem,
+    inputs: Inputs,
     policy: Policy,
     sources: Sequence[Any],
     changes: Mapping[str, Any],
     flags: dict[str, Any],
 ) -> Rerun:
-    points = [Point(replace(period.system, scenario=period.scenario), [policy]) for period in problem.periods]
+    points = [Point(replace(period.system, scenario=period.scenario), [policy]) for period in inputs.periods]
     alone = [scenario_rerun("plan", [point], flags, read=[flags["candidates"]]) for point in points]
     if len(alone) == 1:
         return alone[0]

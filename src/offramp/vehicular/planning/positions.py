@@ -1,4 +1,4 @@
-"""Where the vehicles were, for maps and replays."""
+"""Where the traffic is: a sample of it, candidates along it, and how much of it some sites reach."""
 
 import math
 from typing import Any
@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from offramp.compiled import kernel
-from offramp.engine.records import INSTANT_S
-from offramp.vehicular.episodes.blank import Setup
-from offramp.vehicular.episodes.episode import Episode
-from offramp.vehicular.simulation.state import state_at
+from offramp.vehicular.planning.candidates import Choice
 from offramp.vehicular.system.sites import (
     POSITIONS_PER_FIT,
     at_junctions,
@@ -19,13 +15,13 @@ from offramp.vehicular.system.sites import (
     site_table,
 )
 from offramp.vehicular.system.system import System
-from offramp.vehicular.world.mobility import BLOCK_X_M, BLOCK_Y_M, is_on_road, located
-from offramp.vehicular.world.records import HIGHWAY, TRACE
-from offramp.vehicular.world.slots import enter_slot
+from offramp.vehicular.world.mobility import BLOCK_X_M, BLOCK_Y_M
+from offramp.vehicular.world.records import HIGHWAY
 
 MAX_DEFAULT_CANDIDATES = 1_000
 CANDIDATES_ON_A_ROAD = 10, 40  # for each RSU that the scenario would have, and the fewest
 CANDIDATES_ON_A_TRACE = 3, 200
+COVERAGE_POINTS = 10_000
 
 
 def traffic_sample(system: System, count: int) -> pl.DataFrame:
@@ -69,36 +65,10 @@ def along_traffic(system: System, share: float = 1.0) -> pl.DataFrame:
     return site_table(points_m[list(nearest)].round(2), "s")
 
 
-def replay_frames(system: System, seed: int, count: int, max_s: float) -> pl.DataFrame:
-    """`count` snapshots (`time_s`, `vehicle`, `x_m`, `y_m`), evenly over the time that has vehicles."""
-    slot_s = system.scenario.slot_s
-    end_slot = min(system.window.end_slot, math.ceil(max_s / slot_s))
-    slots: Any = range(0, end_slot, math.ceil(end_slot / count))
-    if system.traffic:
-        starts_s, ends_s = (
-            np.clip(s - system.start_s, 0, end_slot * slot_s) for s in system.traffic.trace.leg_times_s
-        )
-        reached_s = np.maximum.accumulate(ends_s)
-        idle_s = np.cumsum(np.maximum(0, starts_s - np.r_[0, reached_s[:-1]]))
-        busy_s = np.linspace(0, reached_s[-1] - idle_s[-1], count, endpoint=False)
-        times_s = busy_s + idle_s[np.searchsorted(starts_s - idle_s, busy_s + INSTANT_S) - 1]
-        slots = np.unique(
-            np.minimum(np.ceil((times_s - INSTANT_S) / slot_s), end_slot - 1).astype(int)
-        ).tolist()
-    state = Episode(system, seed, "equal", Setup()).state
-    frames = [_positions_at(state.address, slot) for slot in slots]
-    return pl.DataFrame(np.concatenate(frames), schema=["time_s", "vehicle", "x_m", "y_m"], orient="row")
-
-
-@kernel
-def _positions_at(address: int, slot: int) -> Any:
-    state = state_at(address)
-    while state.slot < slot:
-        enter_slot(state, slot if state.physics.road == TRACE else state.slot + 1)
-    rows, count = np.empty((state.present_count, 4)), 0
-    for place in range(state.present_count):
-        vehicle = located(state, state.present[place])
-        rows[count, 0], rows[count, 1] = state.slot_start_s, state.present[place]
-        rows[count, 2], rows[count, 3] = vehicle.x_m, vehicle.y_m
-        count += is_on_road(state, vehicle, state.slot_start_s)
-    return rows[:count]
+def uncovered_share(system: System, choice: Choice) -> float:
+    """Of the time that vehicles spend on the road, the share in range of no chosen site."""
+    x_m, y_m = traffic_sample(system, COVERAGE_POINTS).select("x_m", "y_m").to_numpy().T
+    is_covered = np.zeros(len(x_m), bool)
+    for site in system.sites[choice]:
+        is_covered |= np.hypot(x_m - site["x_m"], y_m - site["y_m"]) <= site["range_m"]
+    return float(1 - is_covered.mean())
