@@ -189,6 +189,12 @@ def test_without_deadlines_a_blind_policy_needs_the_whole_road_covered():
     assert plan(table, 0.05, keys=keys, policy="edge").to_json()["sites"] == ["r0", "r1", "r2", "r3"]
 
 
+def test_the_answer_is_the_same_on_any_number_of_cores(monkeypatch, tmp_path):
+    alone = plan(CANDIDATES, 0.1)
+    monkeypatch.setenv("OFFRAMP_CACHE", str(tmp_path))
+    assert offramp.plan("highway", 0.1, candidates=CANDIDATES, set=KEYS, jobs=3).to_json() == alone.to_json()
+
+
 def test_a_users_policy_is_planned_for():
     def always_edge(tasks):
         return np.ones(len(tasks["deadline_s"]), int)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing, nullcontext
 from functools import partial
 
@@ -51,6 +52,9 @@ def run_jobs(
 
 
 def _run(jobs: Batch, workers: int | None, cluster: str | None) -> Generator[Ended]:
+    if cluster is None and workers != 1 and len(jobs) > 1 and all(job.releases_gil for job in jobs.values()):
+        yield from _in_threads(jobs, workers)
+        return
     left = dict(jobs)
     cores = min(workers or cores_worth_using([job.seconds for job in jobs.values()]), len(jobs))
     if jobs and (cluster is not None or cores > 1):
@@ -63,6 +67,19 @@ def _run(jobs: Batch, workers: int | None, cluster: str | None) -> Generator[End
                     del left[at]
                 yield ended
     yield from _here(left)
+
+
+def _in_threads(jobs: Batch, workers: int | None) -> Generator[Ended]:
+    """Nothing is started or sent, so this pays for even the shortest jobs."""
+    from joblib import cpu_count
+
+    threads = ThreadPoolExecutor(workers or cpu_count())
+    try:
+        running = {threads.submit(attempt, job): at for at, job in jobs.items()}
+        for future in as_completed(running):
+            yield {running[future]: future.result()}
+    finally:
+        threads.shutdown(cancel_futures=True)
 
 
 def _here(jobs: Batch) -> Generator[Ended]:

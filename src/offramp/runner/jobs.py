@@ -17,6 +17,7 @@ class Job:
     arguments: tuple[Any, ...] = ()
     key: str | None = None  # names all that the result depends on, code included; None is never stored
     seconds: float = 1.0  # a rough estimate, which weighs the progress bar and decides on workers
+    releases_gil: bool = False  # nearly throughout, and it shares nothing that it writes
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ class Proposer:
             request = Request(start, budget, guesses_of(guesses), offsets, slopes, site_terms, *effort)
             seconds = request.steps * step_s
             arguments = self._ground, self._candidates, self._nearest, request
-            jobs.append(Job("plan", _anneal, arguments, f"{self._key} {_digest(*request)}", seconds))
+            key = f"{self._key} {_digest(*request)}"
+            jobs.append(Job("plan", _anneal, arguments, key, seconds, releases_gil=True))
         results = results_of(self._pool.run(jobs, self._judge.description))
         return [unpacked(result)["choice"] for result in results]
 

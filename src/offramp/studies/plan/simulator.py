@@ -112,7 +112,8 @@ class Simulator:
     def _job(self, period: int, choice: Choice, runs: list[Run]) -> Job:
         key = self._keys[period] and f"{self._keys[period]} {np.packbits(choice).tobytes().hex()} {runs}"
         seconds = len(runs) * self._run_s(period, runs[0])
-        return Job("plan", _simulate, (*self._who[period], choice, runs), key, seconds)
+        is_compiled = not any(map(callable, self._who[period]))
+        return Job("plan", _simulate, (*self._who[period], choice, runs), key, seconds, is_compiled)
 
 
 def _channel_key(system: System) -> str:
