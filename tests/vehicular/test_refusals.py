@@ -119,8 +119,8 @@ def test_a_cell_in_another_unit_than_its_header(command, key, table, cause):
     assert_refused(command("compare", "--policies", "edge", *QUICK, "--set", f"{key}=table.csv"), cause)
 
 
-@pytest.mark.parametrize(("version", "cpu_ghz", "status"), [(1, 1e9, 0), (1, 5e9, 2), (2, 1e9, 2)])
-def test_a_format_1_file_may_have_a_cpu_that_takes_no_time(command, version, cpu_ghz, status):
+@pytest.mark.parametrize(("version", "cpu_ghz", "status"), [(1, 1e9, 0), (1, 5e9, 0), (2, 1e9, 2)])
+def test_a_format_1_file_opens_with_any_cpu(command, version, cpu_ghz, status):
     Path("old.toml").write_text(f"format = {version}\n[rsu]\ncpu_ghz = {cpu_ghz}\n")
     printed = command("compare", "old.toml", "--policies", "edge", *QUICK)
     assert printed.status == status

@@ -32,11 +32,11 @@ LOUDEST_DENSITY_DBM_HZ = -130
 
 
 def check_magnitudes(scenarios: Sequence[Scenario]) -> None:
-    """Refuse what no system has, and name what few have."""
+    """Refuse what no system has, and name what few have. Format 1 had no limits, so its files open."""
     doubts = {}
     for scenario in scenarios:
         for key, value, unit in _amounts(scenario):
-            if value > unit.refused_above and not (key in scenario.stored_keys and _is_instant(key, value)):
+            if value > unit.refused_above and key not in scenario.stored_keys:
                 limit = f"is past the limit of {unit.refused_above:g}"
                 raise InputError(f"{key} = {value:g} {limit}: the key is {unit.meaning}")
             if value > unit.doubted_above:
@@ -44,11 +44,6 @@ def check_magnitudes(scenarios: Sequence[Scenario]) -> None:
     for doubt in doubts.values():
         tell(doubt)
     _check_noise(scenarios)
-
-
-def _is_instant(key: str, value: float) -> bool:
-    """Format 1 had no limits, and a huge power of ten was its way to make a step take no time."""
-    return key.endswith(("cpu_ghz", "bandwidth_mhz")) and math.log10(value).is_integer()
 
 
 def _amounts(scenario: Scenario) -> Iterator[tuple[str, float, Unit]]:
