@@ -147,6 +147,23 @@ def _meet_present(state: State, way: Way, upload_s: float, compute_s: float) -> 
 
 
 @roughly
+def _wait_in_line(state: State, way: Way, upload_s: float) -> tuple[float, float]:
+    """First come, first served: Lindley's recursion through both queues, with tasks that leave when due."""
+    link, cpu = state.crowds[LINK], state.crowds[CPU]
+    link_free_s = cpu_free_s = 0.0
+    for place in range(way.rival_count):
+        rival = state.rivals[place]
+        sent_s = link_free_s + rival.count * rival.upload_s * link.share
+        link_free_s = max(link_free_s, min(sent_s, rival.left_s))
+        if sent_s < rival.left_s:
+            computed_s = max(cpu_free_s, sent_s) + rival.count * rival.compute_s * cpu.share
+            cpu_free_s = max(cpu_free_s, min(computed_s, rival.left_s))
+    # Those on other links may overtake it.
+    gained_s = upload_s * (1 - cpu.use * (way.link != state.sites[way.site].uplink))
+    return link_free_s, max(0.0, cpu_free_s - link_free_s - gained_s)
+
+
+@roughly
 def _risk(over_s: float, spread_s: float) -> float:
     """That a time runs over its limit. The tails fall off almost as an exponential's do."""
     near = (4 * spread_s + 1e-30) / (4 * spread_s + abs(over_s) + 1e-30)
@@ -162,7 +179,11 @@ def at_site(state: State, task: Decision, way: Way, fraction: float, limit_s: fl
     is_strict = passes_over(state.queues[link.queue])
     if is_strict and alone_s > task.due_s - task.decided_s:
         return Outlook(alone_s, 1.0, 0.0, 0.0, 0.0, 0.0)
-    link_wait_s, cpu_wait_s, harm = _meet_present(state, way, upload_s, compute_s)
+    is_line = FIFO in (state.queues[link.queue].discipline, state.queues[cpu.queue].discipline)
+    if is_line:
+        (link_wait_s, cpu_wait_s), harm = _wait_in_line(state, way, upload_s), 0.0
+    else:
+        link_wait_s, cpu_wait_s, harm = _meet_present(state, way, upload_s, compute_s)
     link_later_s, link_harm = _meet_later(state, link, upload_s, link_wait_s)
     cpu_later_s, cpu_harm = _meet_later(state, cpu, compute_s, cpu_wait_s)
     harm += link_harm + JAMMING_HARM * way.jamming * upload_s * link.price * (
@@ -170,7 +191,7 @@ def at_site(state: State, task: Decision, way: Way, fraction: float, limit_s: fl
     )
     link_wait_s, cpu_wait_s = link_wait_s + link_later_s, cpu_wait_s + cpu_later_s
     seconds = alone_s + link_wait_s + cpu_wait_s
-    wait_spread = LINE_SPREAD if state.queues[link.queue].discipline == FIFO else WAIT_SPREAD
+    wait_spread = LINE_SPREAD if is_line else WAIT_SPREAD
     spread_s = RADIO_SPREAD * (upload_s + fraction * way.other_s) + wait_spread * (link_wait_s + cpu_wait_s)
     risk = _risk(seconds - limit_s, spread_s)
     # It does no more once it is lost, and next to nothing if it is passed over.

@@ -13,12 +13,12 @@ STALE = 1 / 8  # a sample is drawn again once this share of its queue has come o
 
 @routine
 def gather_rivals(state: State, way: Way, seen: Target, takes_all: bool) -> None:
-    """Those on the link, those on the CPU, and those on their way to it from other sites."""
+    """Those on the CPU, those on the link, and those on their way to it from other sites."""
     cpu = state.queues[way.cpu]
     unseen_count, unseen_cycles, is_sampled = 1.0 * cpu.promised_count, cpu.promised_cycles, False
     way.rival_count = 0
     seen.link_backlog_s = seen.cpu_backlog_s = 0.0
-    for own in (way.link, way.cpu):
+    for own in (way.cpu, way.link):
         queue, sample = state.queues[own], state.samples[own]
         index, size, count = queue.first, queue.count, 1.0
         is_long = size > SAMPLE_SIZE and not takes_all
