@@ -104,6 +104,39 @@ def test_a_hopeless_task_is_lost_for_the_least(rule):
     assert run(rule, rows, x_m=5000)["outcome"][0] == "deadline"
 
 
+def test_the_wait_in_a_line_is_foreseen_exactly():
+    """Through both queues, behind tasks that leave at their deadlines, served in part or not at all."""
+    rows = [
+        (0, "a", 2, 5e9, 0.5),
+        (0.001, "b", 3, 1e9, 0.002),
+        (0.002, "c", 1, 5e9, 0.4),
+        (0.003, "d", 1, 2e9, 9),
+    ]
+    rows.append((0.004, "e", 1, 1e9, 1000))
+    foreseen = []
+
+    def offload(tasks):
+        foreseen.append(tasks["target_cost"][0, 1])
+        return np.ones(len(tasks["task"]), int)
+
+    fates = run(offload, rows, allocator="fifo", tasks__result_ratio=0)
+    assert fates["outcome"].to_list() == 3 * ["deadline"] + 2 * ["done"]
+    assert foreseen[-1] == pytest.approx(fates["cost"][-1], rel=1e-3)
+
+
+@pytest.mark.parametrize(("rsu_ghz", "is_given_up"), [(1, True), (8, False)])
+def test_an_rsu_that_can_do_little_takes_the_lost_causes_of_overloaded_vehicles(rsu_ghz, is_given_up):
+    keys = {"allocator": "fifo", "traffic.vehicles": 40, "rsu.range_m": 400, "rsu.cpu_ghz": rsu_ghz}
+    keys |= {"vehicle.cpu_ghz": 1, "vehicle.kappa": 1e-28, "duration_s": 40, "tasks.rate_hz": 4}
+    keys |= {"tasks.size_mb": [0.15, 0.25], "tasks.cycles_per_bit": 250, "tasks.deadline_s": [0.6, 0.8]}
+    result = offramp.compare(policies=["marginal", "best-response"], seeds=1, set=keys, save_tasks=True)
+    lost = result.tasks.filter(
+        pl.col("policy").cast(pl.String).str.starts_with("marginal"), pl.col("outcome") != "done"
+    )
+    assert ((lost["action"] == 0).mean() < 0.2) == is_given_up
+    assert result.runs["cost"][0] < 1.02 * result.runs["cost"][1]  # it takes some tasks to find out
+
+
 def test_marginal_makes_way_for_a_class_that_weighs_more():
     """As above, but the RSU now saves the second task 0.6 s, against 0.2 s of the first's."""
     tasks = cases.tasks((0, "a", 1e-4, 20e9, 100), (0.01, "b", 1e-4, 0.5e9, 100))

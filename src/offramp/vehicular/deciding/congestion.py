@@ -11,36 +11,27 @@ from offramp.engine.disciplines import FIFO, SRPT, hold_up_s, passes_over
 from offramp.engine.records import INSTANT_S
 from offramp.structs.routines import roughly
 from offramp.vehicular.deciding.ways import local_run
-from offramp.vehicular.simulation.experience import SHORT_WAIT
 from offramp.vehicular.simulation.state import Crowd, Decision, State, Way
 
 LINK, CPU, OWN_CPU = range(3)  # in `State.crowds`
 
 # Later arrivals: on a vehicle, and at an RSU that serves them in line, by shares or by rank.
-PASSED_ON = 1.2  # a hold-up is passed on down a busy queue
-ON_BOARD_HARM = 0.44
-LATE_HARM = 1.6
-ON_BOARD_BACKLOG = 1.5
-LINE_HARM = 1.4
-LINE_BACKLOG = 1.2
-SHARED_HARM = 1.5
-SHARED_WAITING = 3.3
-SHARED_STAKE = 3.2
+ON_BOARD_HARM = 0.42
+LINE_HARM = 2.1
+SHARED_HARM = 2.5
+SHARED_WAITING = 4.0
+SHARED_STAKE = 3.5
 RANKED_PLACES = 4.0
-RANKED_REACH = 3.0
-RANKED_HARM = 2.2
-RANKED_BACKLOG = 1.5
+RANKED_REACH = 3.6
+RANKED_HARM = 6.0
 # Those present.
-RIVAL_DELAY = 1.2
-RIVAL_LOSS = 3.0
-RIVAL_REACH = 2.4
+RIVAL_LOSS = 3.6
+RIVAL_REACH = 3.2
 DRAINING = 6.1
-LOSING_COUNTS = 0.36  # against serving, in `_worth_keeping_clear`
 # The radio.
-JAMMING_HARM = 0.36
-JAMMING_PASSED_ON = 2.2
+JAMMING_HARM = 0.45
 SIDELINK_SHARING = 0.41
-SIDELINK_HARM = 0.48
+SIDELINK_HARM = 0.54
 # How far a time may lie from its estimate, as shares of its parts.
 RADIO_SPREAD = 0.031
 WAIT_SPREAD = 0.32
@@ -72,7 +63,7 @@ def look_at(state: State, queue: int, backlog_s: float, share: float, crowd: Cro
     crowd.arrivals_hz = demand.stages * per_core_s
     crowd.use = use
     crowd.usual_s = demand.work_s * per_stage + 1e-30
-    crowd.price = demand.short_cost / (SHORT_WAIT * demand.work_s + 1e-30)
+    crowd.price = demand.short_cost / (demand.work_s + 1e-30)
     crowd.stake = demand.long_cost * per_stage + 1e-30
     crowd.backlog_s = backlog_s
     crowd.share = share
@@ -85,18 +76,16 @@ def _at_most(cost: float, most: float) -> float:
 
 
 @roughly
-def _harm_in_line(state: State, crowd: Crowd, work_s: float, backlog_s: float) -> float:
+def _harm_in_line(crowd: Crowd, work_s: float) -> float:
     """First come, first served: the M/G/1 queue's λ·x·(W + x/2), but nobody pays more than their stake."""
-    cost = crowd.price * (backlog_s + work_s / 2)
-    return crowd.arrivals_hz * work_s * (1 + PASSED_ON * crowd.use) * _at_most(cost, crowd.stake)
+    cost = crowd.price * (crowd.backlog_s + work_s / 2)
+    return crowd.arrivals_hz * work_s * (1 + crowd.use) * _at_most(cost, crowd.stake)
 
 
 @roughly
-def harm_on_board(state: State, crowd: Crowd, work_s: float, is_late: bool) -> float:
+def harm_on_board(crowd: Crowd, work_s: float, is_late: bool) -> float:
     """A late task holds the CPU until its deadline, which makes the next one late too."""
-    return (LATE_HARM if is_late else ON_BOARD_HARM) * _harm_in_line(
-        state, crowd, work_s, ON_BOARD_BACKLOG * crowd.backlog_s
-    )
+    return (1.0 if is_late else ON_BOARD_HARM) * _harm_in_line(crowd, work_s)
 
 
 @roughly
@@ -104,17 +93,17 @@ def _meet_later(state: State, crowd: Crowd, work_s: float, wait_s: float) -> tup
     """How long a stage waits for later arrivals, and what it costs them."""
     discipline = state.queues[crowd.queue].discipline
     if discipline == FIFO:
-        return 0.0, LINE_HARM * _harm_in_line(state, crowd, work_s, LINE_BACKLOG * crowd.backlog_s)
+        return 0.0, LINE_HARM * _harm_in_line(crowd, work_s)
     shorter = work_s / (work_s + crowd.usual_s)  # about the share of them that need less than it does
     overlap_s = work_s * (1 - shorter)  # and the mean of the lesser of its work and theirs
-    arrivals_hz = crowd.arrivals_hz * (1 + PASSED_ON * crowd.use)
+    arrivals_hz = crowd.arrivals_hz * (1 + crowd.use)
     if discipline != SRPT:  # each that comes while it is there is held up by that much
         paid = _at_most(crowd.price * overlap_s, SHARED_STAKE * crowd.stake)
         harm = arrivals_hz * (SHARED_HARM * work_s + SHARED_WAITING * wait_s) * paid
         return shorter * crowd.use * (work_s + wait_s), harm
     # Only longer ones wait for it, and it takes no more than the place of a few of them.
     backlog_s = min(crowd.backlog_s, RANKED_REACH * work_s)
-    harm = arrivals_hz * crowd.price * overlap_s * (RANKED_HARM * overlap_s + RANKED_BACKLOG * backlog_s)
+    harm = arrivals_hz * crowd.price * overlap_s * (RANKED_HARM * overlap_s + backlog_s)
     return shorter * shorter * crowd.use * (work_s + wait_s), _at_most(
         harm, RANKED_PLACES * crowd.stake * shorter
     )
@@ -141,7 +130,7 @@ def _meet_present(state: State, way: Way, upload_s: float, compute_s: float) -> 
             waits_s = link.backlog_s + cpu.backlog_s + harm_s
             per_s = 1 / (waits_s + RIVAL_REACH * rival.spare_s)
             pinch = waits_s * per_s
-            price = RIVAL_DELAY * physics.delay_weight + RIVAL_LOSS * physics.loss_weight * pinch * per_s
+            price = physics.delay_weight + RIVAL_LOSS * physics.loss_weight * pinch * per_s
             harm += rival.weight * harm_s * price * (1 - pinch * doomed)
     return link_wait_s, cpu_wait_s, harm
 
@@ -158,9 +147,9 @@ def _wait_in_line(state: State, way: Way, upload_s: float) -> tuple[float, float
         if sent_s < rival.left_s:
             computed_s = max(cpu_free_s, sent_s) + rival.count * rival.compute_s * cpu.share
             cpu_free_s = max(cpu_free_s, min(computed_s, rival.left_s))
-    # Those on other links may overtake it.
-    gained_s = upload_s * (1 - cpu.use * (way.link != state.sites[way.site].uplink))
-    return link_free_s, max(0.0, cpu_free_s - link_free_s - gained_s)
+    # During the upload the CPU works on, but tasks on other vehicles' own links may overtake this one.
+    drained_s = upload_s * (1 - cpu.use * (way.link != state.sites[way.site].uplink))
+    return link_free_s, max(0.0, cpu_free_s - link_free_s - drained_s)
 
 
 @roughly
@@ -169,6 +158,12 @@ def _risk(over_s: float, spread_s: float) -> float:
     near = (4 * spread_s + 1e-30) / (4 * spread_s + abs(over_s) + 1e-30)
     tail = near * near * near * near / 2
     return tail if over_s <= 0 else 1 - tail
+
+
+@roughly
+def _served_in_line(left_s: float, work_s: float, spread_s: float) -> float:
+    """The share of its work that a late stage gets done, if its turn comes with about `left_s` to go."""
+    return min(1.0, max(0.0, left_s + spread_s) / (work_s + spread_s + 1e-30))
 
 
 @roughly
@@ -186,9 +181,7 @@ def at_site(state: State, task: Decision, way: Way, fraction: float, limit_s: fl
         link_wait_s, cpu_wait_s, harm = _meet_present(state, way, upload_s, compute_s)
     link_later_s, link_harm = _meet_later(state, link, upload_s, link_wait_s)
     cpu_later_s, cpu_harm = _meet_later(state, cpu, compute_s, cpu_wait_s)
-    harm += link_harm + JAMMING_HARM * way.jamming * upload_s * link.price * (
-        1 + JAMMING_PASSED_ON * link.use
-    )
+    harm += link_harm + JAMMING_HARM * way.jamming * upload_s * link.price * (1 + link.use)
     link_wait_s, cpu_wait_s = link_wait_s + link_later_s, cpu_wait_s + cpu_later_s
     seconds = alone_s + link_wait_s + cpu_wait_s
     wait_spread = LINE_SPREAD if is_line else WAIT_SPREAD
@@ -196,21 +189,14 @@ def at_site(state: State, task: Decision, way: Way, fraction: float, limit_s: fl
     risk = _risk(seconds - limit_s, spread_s)
     # It does no more once it is lost, and next to nothing if it is passed over.
     sent = computed = 1 - risk * is_strict
-    if seconds > limit_s:
+    if seconds > limit_s and is_line:
+        sent = _served_in_line(limit_s - link_wait_s, upload_s, spread_s)
+        computed = _served_in_line(limit_s - seconds + compute_s, compute_s, spread_s)
+    elif seconds > limit_s:
         sent *= min(1.0, limit_s / (upload_s + link_wait_s + 1e-30))
         computed *= min(1.0, max(0.0, limit_s - upload_s - link_wait_s) / (compute_s + cpu_wait_s + 1e-30))
-    harm = (harm * sent + cpu_harm * computed) * _worth_keeping_clear(state, way)
+    harm = (harm * sent + cpu_harm * computed) * (not state.sites[way.site].is_given_up)
     return Outlook(seconds, risk, way.power_w * upload_s * sent, harm, upload_s * sent, compute_s * computed)
-
-
-@roughly
-def _worth_keeping_clear(state: State, way: Way) -> float:
-    """Without `drop`, an RSU may save the vehicles more by taking their lost causes than by serving."""
-    site = state.sites[way.site]
-    if site.losing_gain == 0:
-        return 1.0
-    odds = LOSING_COUNTS * site.losing_gain / (site.serving_gain + 1e-30)
-    return 1 / (1 + odds * odds * odds * odds)
 
 
 @roughly
@@ -226,4 +212,4 @@ def at_peer(state: State, task: Decision, way: Way, fraction: float, limit_s: fl
     send_s *= min(1.0, limit_s / (there_s + 1e-30))
     energy_j = way.power_w * send_s + run_j + fraction * way.other_j * (not is_late)
     harm = SIDELINK_HARM * (1 + way.rival_count) * send_s * state.physics.delay_weight
-    return Outlook(seconds, risk, energy_j, harm + harm_on_board(state, cpu, run_s, is_late), send_s, run_s)
+    return Outlook(seconds, risk, energy_j, harm + harm_on_board(cpu, run_s, is_late), send_s, run_s)

@@ -73,8 +73,22 @@ def estimate_targets(state: State, task: Decision, row: int) -> None:
             best, second = min(best, option.marginal), min(second, max(best, option.marginal))
     task.fallback = second
     task.stake = max(0.0, second - best)
-    task.serving_gain = max(0.0, min(local.marginal, lost) - best_cost) * (best < local.marginal)
-    task.losing_gain = max(0.0, local.marginal - lost) * (not physics.offers_drop)
+    if state.aim == WHOLE_SYSTEM and not physics.offers_drop:
+        saved = _cost_if_spared(state, task, lost) - best_cost
+        task.serving_gain = saved * (best < local.marginal)
+        task.losing_gain = task.serving_gain - saved
+
+
+@inline
+def _cost_if_spared(state: State, task: Decision, lost: float) -> float:
+    """If no RSU served any task, but took those that are not worth running."""
+    free_s = state.vehicles[task.vehicle].spared_at_s
+    wait_s = max(0.0, free_s - task.decided_s)
+    run_s, energy_j, is_late = local_run(state, task, task.vehicle, 1.0, wait_s)
+    cost = expected_cost(state, task, wait_s + run_s, energy_j, 1.0 * is_late)
+    stays = cost < lost or task.site == NONE
+    task.spared_at_s = task.decided_s + wait_s + run_s if stays else free_s
+    return cost if stays else lost
 
 
 @routine
@@ -123,7 +137,7 @@ def _charge_on_board(state: State, task: Decision, run_s: float, is_late: bool) 
     crowd = state.crowds[OWN_CPU]
     if state.aim == DRIFT:
         return VEHICLE_QUEUE_WEIGHT * _drift(state, task, crowd.backlog_s, run_s)
-    return harm_on_board(state, crowd, run_s, is_late) if state.aim == WHOLE_SYSTEM else 0.0
+    return harm_on_board(crowd, run_s, is_late) if state.aim == WHOLE_SYSTEM else 0.0
 
 
 @inline

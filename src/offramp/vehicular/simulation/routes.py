@@ -58,7 +58,8 @@ def start_task(state: State, decided: Decision) -> None:
     vehicle.unfinished_tasks += 1
     if decided.site != NONE:
         state.sites[decided.site].arrivals_hz += 1 / USE_MEMORY_S
-        note_gains(state, state.sites[decided.site], decided)
+    if state.sight >= OFFERED:
+        note_gains(state, decided)
     if task.target == DROP:
         end_task(state, index, DROPPED)
         return

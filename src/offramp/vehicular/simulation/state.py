@@ -97,6 +97,7 @@ class Rsu(Site):
     cpu_busy_s: float
     serving_gain: float  # running means over the tasks in its range
     losing_gain: float
+    is_given_up: bool  # `marginal` charges nothing for crowding it
     cost: float  # of the tasks that arose nearest to it
     tasks: int
     batch: int
@@ -114,6 +115,7 @@ class RoadVehicle(Vehicle):
     lost_tasks: Index
     tasks_over_energy: Index
     free_at_s: float  # a forecast, of its CPU
+    spared_at_s: float  # the same, if it ran all its tasks except the lost causes
     cost: float
     batch: int
 
@@ -128,8 +130,9 @@ class Decision(Arrival):
     power_dbm: float
     stake: float  # how much more its second-best target is expected to cost than its best
     fallback: float  # the cost of that target, or of losing it
-    serving_gain: float  # what its vehicle gains if it is served elsewhere
-    losing_gain: float  # and if it is lost elsewhere, where it cannot be dropped
+    serving_gain: float  # what it gains by being sent, against a vehicle that is spared its lost causes
+    losing_gain: float  # what it loses against that by staying
+    spared_at_s: float  # its vehicle's, after it
     ticket: int
 
 
