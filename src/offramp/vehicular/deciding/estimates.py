@@ -31,7 +31,7 @@ from offramp.vehicular.simulation.targets import first_peer, is_offered, site_of
 
 # What is added to a task's own cost: that to others, nothing, or the Lyapunov drift.
 WHOLE_SYSTEM, OWN_COST, DRIFT = range(3)
-LYAPUNOV_V = 0.14  # in deadlines
+LYAPUNOV_V = 0.1  # in deadlines
 LYAPUNOV_LOSS = 0.2
 VEHICLE_QUEUE_WEIGHT = 0.013
 
