@@ -1,7 +1,9 @@
 """`marginal` against every other rule, on highways drawn at random, far from the defaults."""
 
+import functools
+import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,17 @@ from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.policies.evaluation import simulate
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
+from offramp.vehicular.system.system import System
 
-SCENARIOS, SEEDS = sized(200, 3), range(5)
+SCENARIOS = range(5000, 5000 + sized(200, 3))  # the rules were tuned on those from 1000 to 1899
+SEEDS, MORE_SEEDS = range(3), range(3, 23)
+CLOSE = 0.98, 1.3  # as ratios of costs; wide, since a few lost tasks are most of a light load's cost
 UNBOUND = ("edge", "cloud", "random", "greedy")
-SAME_MEANS = {"offload.drop": True, "cloud.offered": True}
+OFFERS = {
+    "": {},
+    "cloud": {"cloud.offered": True},
+    "cloud and drop": {"cloud.offered": True, "offload.drop": True},
+}
 TASKS = 2000  # expected in a run
 RSUS = 4
 USUAL_UPLINK_BPS = 1e8  # of the default radio, for setting the load
@@ -60,35 +69,45 @@ def random_keys(number: int) -> dict[str, Any]:
     }
 
 
-def mean_costs(scenario: str, keys: dict[str, Any], rules: Iterable[str]) -> dict[str, float]:
-    system = build_system(load_scenario(scenario, keys))
-    allocator = system.scenario.allocator
-    return {
-        rule: np.mean([simulate(system, rule, allocator, seed)["figures"][0] for seed in SEEDS])
-        for rule in rules
-    }
+@functools.lru_cache(len(OFFERS))
+def system_of(number: int, offer: str) -> System:
+    return build_system(load_scenario("highway", random_keys(number) | OFFERS[offer]))
+
+
+@functools.cache
+def mean_cost(number: int, offer: str, rule: str, seeds: range) -> float:
+    if offer and RULES[rule].does != "all offered":
+        return mean_cost(number, "", rule, seeds)
+    system = system_of(number, offer)
+    return np.mean([simulate(system, rule, system.scenario.allocator, seed)["figures"][0] for seed in seeds])
+
+
+def percent_behind(number: int, offer: str, rule: str) -> float:
+    """A few runs cannot tell 1 %, so a close call, either way, is settled on more seeds."""
+    for seeds in (SEEDS, MORE_SEEDS):
+        ratio = mean_cost(number, offer, "marginal", seeds) / mean_cost(number, offer, rule, seeds)
+        if not CLOSE[0] < ratio < CLOSE[1]:
+            break
+    return 100 * (ratio - 1)
 
 
 def leads(_: Path) -> Iterator[Row]:
     """`cloud` uses what is not offered, and a blind rule gives a task up by sending it from out of range."""
-    ratios: dict[str, list[float]] = {}
-    for number in range(SCENARIOS):  # `marginal`, `lyapunov` and `bandit` were tuned on those from 1000 up
-        costs = mean_costs("highway", random_keys(number), RULES)
-        own = costs.pop("marginal")
-        ratios.setdefault("The best that keeps to what is offered and in range", []).append(
-            min(costs[rule] for rule in costs if rule not in UNBOUND) / own
-        )
-        for rule, cost in costs.items():
-            ratios.setdefault(f"`{rule}`", []).append(cost / own)
-        if min(costs[rule] for rule in UNBOUND) * 1.01 < own:
-            own = mean_costs("highway", random_keys(number) | SAME_MEANS, ["marginal"])["marginal"]
-        ratios.setdefault(
-            "The best of the others, given `drop` and the cloud where it needs them", []
-        ).append(min(costs[rule] for rule in UNBOUND) / own)
-    for rival, own in ratios.items():
-        behind = 100 * (1 / np.array(own) - 1)
+    rivals = [rule for rule in RULES if rule != "marginal"]
+    gaps = {offer: {rule: [] for rule in rivals} for offer in OFFERS}
+    for number, offer, rule in itertools.product(SCENARIOS, OFFERS, rivals):
+        gaps[offer][rule].append(percent_behind(number, offer, rule))
+    bound = [rule for rule in rivals if rule not in UNBOUND]
+    for name, offer, rules in (
+        ("The best that keeps to what is offered and in range", "", bound),
+        *((f"`{rule}`", "", [rule]) for rule in rivals),
+        ("With the cloud offered: the best that keeps in range", "cloud", bound),
+        ("With the cloud offered: `cloud`", "cloud", ["cloud"]),
+        ("With the cloud and `drop` offered: the best of all", "cloud and drop", rivals),
+    ):
+        behind = np.max([gaps[offer][rule] for rule in rules], axis=0)
         yield {
-            "Against": rival,
+            "Against": name,
             "Ahead on average": f"{figure(-behind.mean(), 2)} %",
             "Scenarios over 1 % behind": np.count_nonzero(behind > 1),
             "Behind at worst": f"{figure(max(0.0, behind.max()), 2)} %",
