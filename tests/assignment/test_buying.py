@@ -14,6 +14,7 @@ from offramp.assignment.search.plans import buying
 from offramp.assignment.solver import SolverSettings
 from offramp.assignment.solving.whole import solve_plant
 from tests.assignment.oracle import matrix_optimum
+from tests.assignment.patience import no_time_limit  # noqa: F401
 from tests.assignment.purchases import RULES, Catalogue
 
 MIXES = [rules for size in range(len(RULES) + 1) for rules in itertools.combinations(RULES, size)]

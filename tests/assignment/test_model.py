@@ -33,7 +33,7 @@ def test_exact_equals_brute_force_with_every_mix_of_rules(memory):
             oracle.cost_of(devices, servers, hosts, memory)
             for hosts in oracle.every_assignment(devices, servers)
         )
-        solution = solve(build_problem(factory_of(devices, servers, memory)), exact, SolverSettings())
+        solution = solve(build_problem(factory_of(devices, servers, memory)), exact, SolverSettings(math.inf))
         statuses.add(solution.status)
         assert solution.status == ("optimal" if best < math.inf else "infeasible"), rules
         assert solution.outcome.bound == pytest.approx(best, rel=1e-9)
@@ -74,7 +74,11 @@ def test_a_partial_answer_places_the_most_and_then_costs_the_least():
         scored = ((hosts.count(-1), oracle.cost_of(devices, servers, hosts)) for hosts in everything)
         best = min(score for score in scored if score[1] < math.inf)
         solution = solve_partly(
-            build_plant(factory_of(devices, servers))[0], "exact", SolverSettings(), np.zeros(5), np.zeros(5)
+            build_plant(factory_of(devices, servers))[0],
+            "exact",
+            SolverSettings(math.inf),
+            np.zeros(5),
+            np.zeros(5),
         )
         hosts = solution.outcome.assignment[0].tolist()
         assert (hosts.count(-1), oracle.cost_of(devices, servers, hosts)) == pytest.approx(best)

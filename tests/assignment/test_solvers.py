@@ -151,14 +151,14 @@ def test_decimal_needs_become_whole_units():
 
 def test_greedy_serves_first_the_device_with_most_to_lose():
     problem = Problem.from_matrices(np.array([[1, 2], [3, 9]]), np.ones((2, 2)), np.ones(2))
-    assert greedy(problem, SolverSettings()).assignment.tolist() == [1, 0]
+    assert greedy(problem, SolverSettings(math.inf)).assignment.tolist() == [1, 0]
 
 
 def test_finding_nothing_is_unknown_and_an_invalid_answer_is_refused():
     problem = Problem.from_matrices(*matrices(0, 3, 7, room=1))
-    assert solve(problem, lambda *_: Outcome(None), SolverSettings()).status == "unknown"
+    assert solve(problem, lambda *_: Outcome(None), SolverSettings(math.inf)).status == "unknown"
     with pytest.raises(RuntimeError, match="breaks a rule"):
-        solve(problem, lambda *_: Outcome(np.zeros(7, int)), SolverSettings())
+        solve(problem, lambda *_: Outcome(np.zeros(7, int)), SolverSettings(math.inf))
 
 
 @pytest.mark.parametrize("solver", [auto, exact])
@@ -173,7 +173,7 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch, solver, usual_ctrl_c):
             pressed.append(os.kill(os.getpid(), signal.SIGINT))
 
     monkeypatch.setattr(Incumbent, "offer", offer_then_press)
-    outcome = solver(problem, SolverSettings(time_limit_s=60))
+    outcome = solver(problem, SolverSettings(math.inf))
     assert outcome.interrupted
     assert not problem.overdrawn(problem.choice_of(outcome.assignment)).any()
 

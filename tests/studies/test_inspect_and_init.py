@@ -77,7 +77,8 @@ def test_the_examples_run_as_they_are(examples):
     assert offramp.compare(examples / "scenario.toml", policies=["edge"], seeds=1).to_json()["policies"][0][
         "tasks"
     ]
-    assert offramp.assign(examples / "devices.csv", examples / "servers.csv").to_json()["status"] == "optimal"
+    result = offramp.assign(examples / "devices.csv", examples / "servers.csv", time_limit=86_400)
+    assert result.status == "optimal"
 
 
 def test_init_never_overwrites(examples):

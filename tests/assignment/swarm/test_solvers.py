@@ -30,7 +30,7 @@ def test_tiny_problems_get_a_valid_answer_exactly_when_one_exists(solver):
             for servers in itertools.product(range(3), repeat=5)
             if all((need[s, np.equal(servers, s)].sum(axis=0) <= capacity[s]).all() for s in range(3))
         }
-        outcome = solver(problem, SolverSettings())
+        outcome = solver(problem, SolverSettings(math.inf))
         assert (outcome.assignment is not None) == bool(valid)
         if valid:
             assert outcome.history[-1] == (50, valid[tuple(outcome.assignment)])
@@ -45,22 +45,25 @@ def test_tiny_problems_get_a_valid_answer_exactly_when_one_exists(solver):
 @pytest.mark.parametrize("name", ["c10100", "d20100", "e20200"])
 def test_repair_copes_with_tight_benchmarks(solver, name, shared_data):
     cost, need, capacity = read_gap(shared_data / "gap" / "instances" / name)
-    servers = solver(Problem.from_matrices(cost, need, capacity), SolverSettings()).assignment
+    servers = solver(Problem.from_matrices(cost, need, capacity), SolverSettings(math.inf)).assignment
     assert (np.bincount(servers, need[servers, np.arange(len(servers))], len(capacity)) <= capacity).all()
 
 
 @each_swarm
 def test_one_particle_one_server_and_an_exact_fit(solver):
     problem = Problem.from_matrices(np.zeros((1, 3)), np.full((1, 3), 0.1), np.array([0.3]))
-    assert solver(problem, SolverSettings(particles=1)).assignment.tolist() == [0, 0, 0]
+    assert solver(problem, SolverSettings(math.inf, particles=1)).assignment.tolist() == [0, 0, 0]
 
 
 @each_swarm
 def test_a_seed_fixes_the_run_however_it_is_cut_up(solver, monkeypatch):
     problem = instance_of_any_size(0)
-    first, other = solver(problem, SolverSettings(seed=1)), solver(problem, SolverSettings(seed=2))
+    first, other = (
+        solver(problem, SolverSettings(math.inf, seed=1)),
+        solver(problem, SolverSettings(math.inf, seed=2)),
+    )
     monkeypatch.setattr(solvers, "WORK_BETWEEN_CLOCK_CHECKS", 1)
-    assert solver(problem, SolverSettings(seed=1)).history == first.history != other.history
+    assert solver(problem, SolverSettings(math.inf, seed=1)).history == first.history != other.history
     assert (np.diff([cost for _, cost in first.history]) <= 0).all()
 
 
@@ -83,16 +86,16 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch):
 
 def test_too_large_a_swarm_is_refused():
     with pytest.raises(InputError, match="1 to 2,000 particles"):
-        solvers.pso(instance_of_any_size(0), SolverSettings(particles=10**9))
+        solvers.pso(instance_of_any_size(0), SolverSettings(math.inf, particles=10**9))
 
 
 def test_a_controller_file_is_used_and_another_model_refused(tmp_path):
     problem, path = instance_of_any_size(0), tmp_path / "model"
     load_controller(None).save(path)
     assert (
-        solvers.apso_sac(problem, SolverSettings(controller=path)).history
-        == solvers.apso_sac(problem, SolverSettings()).history
+        solvers.apso_sac(problem, SolverSettings(math.inf, controller=path)).history
+        == solvers.apso_sac(problem, SolverSettings(math.inf)).history
     )
     random_model().save(path)
     with pytest.raises(InputError, match="no swarm controller"):
-        solvers.apso_sac(problem, SolverSettings(controller=path))
+        solvers.apso_sac(problem, SolverSettings(math.inf, controller=path))
