@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from offramp.assignment.model.queueing import most_misses_if_shared, surely_late
-from offramp.assignment.solving.simulation import Evidence, Traffic
+from offramp.assignment.solving.simulation import Demand, Evidence
 
 
 def simulated(
@@ -24,7 +24,7 @@ def simulated(
     arrays = np.broadcast_arrays(
         np.array(rate_hz, float, ndmin=1), periodic, np.array(service_s, float), np.array(allowed_s, float)
     )
-    evidence = Evidence(Traffic(*arrays, cores, first_come), on_time, np.random.default_rng(seed))
+    evidence = Evidence(Demand(*arrays, cores, first_come), on_time, np.random.default_rng(seed))
     evidence.simulate(tasks, keep_delays=True)
     return evidence
 

@@ -10,6 +10,7 @@ from offramp.assignment.solver import SOLVERS, Outcome
 from offramp.cli import main
 from offramp.errors import InputError
 from tests.assignment import oracle
+from tests.assignment.patience import no_time_limit  # noqa: F401
 
 
 def plant(devices=None, servers=None):
@@ -283,3 +284,12 @@ def test_savings_with_devices_left_out_are_those_of_the_placed_devices():
     assert result.binding.select("server", "resource", "saving_per_unit").rows() == [
         ("cheap", "device count", pytest.approx(0.31 - 0.11))
     ]
+
+
+def test_a_tiny_gap_and_the_progress_charts_times_are_in_plain_digits():
+    result = offramp.assign(*plant())
+    result.status, result.gap, result.seconds = "feasible", 1e-11, 1.23456789
+    result.solution.outcome.history[:] = [(0.0123456789, result.cost)]
+    assert "within 0.0001 % of the best possible" in result.answer
+    chart = result.sections()[-1].items[0].chart
+    assert chart["layer"][0]["encoding"]["x"]["axis"]["values"] == [0.01, 1.23]

@@ -7,6 +7,7 @@ import pytest
 import offramp
 from offramp.assignment.model.checker import check
 from offramp.errors import InputError
+from tests.assignment.patience import no_time_limit  # noqa: F401
 
 
 def tables(devices=None, servers=None):
@@ -257,3 +258,13 @@ def test_the_share_on_time_may_be_a_percentage_and_is_not_rounded_to_all():
     result = offramp.assign(*plant, on_time="99 %", iterations=10)
     assert result.on_time == offramp.assign(*plant, on_time=0.99, iterations=10).on_time
     assert str(result).count(f"{100 * min(result.on_time.values()):.1f}") >= 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_like_servers_the_first_are_bought(seed):
+    devices = pl.DataFrame({"device": list("abcdefghijklmnopqrstuvwx"), "ram_gb": [3, 4, 5] * 8})
+    devices = devices.with_columns(data_mb=0.0, work_mi=2.0, link_mbps=100.0)
+    servers = tables({}, {"ram_gb": [12, 25], "price_per_month": [10, 23], "count": 12})[1]
+    result = offramp.assign(devices, servers, iterations=30, seed=seed, survive=1)
+    for model, count in result.bill.select("model", "count").rows():
+        assert {f"{model}-{number + 1}" for number in range(count)} <= {*result.open}

@@ -17,15 +17,14 @@ from offramp.assignment.solver import Outcome, SolverSettings
 
 TINY_PAIRS = 200  # HiGHS mostly proves these sooner than the compiled search would load
 TINY_NODES = 300
-PRICING_SHARE = 0.4  # of the time, at most
-THREADS = 2
+TINY_SHARE, PRICING_SHARE = 0.5, 0.4  # of the time, at most
 
 
 def auto(problem: Problem, settings: SolverSettings) -> Outcome:
     incumbent = Incumbent(problem, settings)
     try_cheapest(incumbent)
     if len(problem.cost) <= TINY_PAIRS and not incumbent.stop[0]:
-        incumbent.run([lambda: branch_and_bound(incumbent, TINY_NODES, settings.seed, time_share=0.5)])
+        incumbent.run([lambda: branch_and_bound(incumbent, TINY_NODES, settings.seed, TINY_SHARE)])
     if incumbent.stop[0]:
         return incumbent.outcome()
     # Greedy's answer is held in reserve, since a search that starts from it ends worse.
@@ -78,21 +77,19 @@ def _search(incumbent: Incumbent, settings: SolverSettings, reserve: np.ndarray 
                 builder.step()
             else:
                 search.step(incumbent.choice)
-            if incumbent.choice is None and builder.has_started_again and thread == threads - 1:
+            if incumbent.choice is None and builder.has_started_again and thread == settings.threads - 1:
                 fall_back()
             if prover:
                 prover.step(unanswered=incumbent.choice is None and reserve is None)
 
-    # Threads race, so a run that must repeat exactly has only one.
-    threads = THREADS if settings.iterations is None else 1
-    incumbent.run(functools.partial(work, thread) for thread in range(threads))
+    incumbent.run(functools.partial(work, thread) for thread in range(settings.threads))
     return relaxation.prices / unit
 
 
 def auto_plan(plant: Plant, settings: SolverSettings) -> Outcome:
     incumbent = Incumbent(plant, settings)
     if plant.choice_count <= TINY_PAIRS * (1 + 2 * plant.survives):
-        incumbent.run([lambda: branch_and_bound(incumbent, TINY_NODES, settings.seed, time_share=0.5)])
+        incumbent.run([lambda: branch_and_bound(incumbent, TINY_NODES, settings.seed, TINY_SHARE)])
     if incumbent.stop[0]:
         return incumbent.outcome()
     try:
@@ -105,14 +102,14 @@ def auto_plan(plant: Plant, settings: SolverSettings) -> Outcome:
                 _load_tree_kernels()
         if (reserve := greedy_plan(plant, settings).assignment) is not None and settings.start is not None:
             incumbent.offer(reserve)
-        buyer, threads = Buyer(incumbent, settings), THREADS if settings.iterations is None else 1
+        buyer = Buyer(incumbent, settings)
 
         def work(thread: int) -> None:
-            for _ in itertools.islice(buyer.steps(thread, threads), settings.iterations):
+            for _ in itertools.islice(buyer.steps(thread), settings.iterations):
                 if incumbent.should_stop():
                     return
 
-        incumbent.run(functools.partial(work, thread) for thread in range(threads))
+        incumbent.run(functools.partial(work, thread) for thread in range(settings.threads))
         if reserve is not None:
             incumbent.offer(reserve)
     except KeyboardInterrupt:

@@ -25,6 +25,7 @@ PLANT_SOLVERS = {  # those that honour prices, counts, groups and backups
     "exact": "offramp.assignment.exact:exact_plan",
     "greedy": "offramp.assignment.search.plans.trials:greedy_plan",
 }
+THREADS = 2
 PAPER_ITERATIONS = 50
 MAX_EXACT_PAIRS = 200_000  # beyond this HiGHS overruns its time limit before it has any answer
 
@@ -37,6 +38,11 @@ class SolverSettings:
     particles: int = 50
     controller: Path | None = None  # apso-sac's model file; None for the one that ships
     start: np.ndarray | None = None  # an assignment or a plan to start from, perhaps partial or invalid
+
+    @property
+    def threads(self) -> int:
+        """Threads race, so a run that must repeat exactly has only one."""
+        return THREADS if self.iterations is None else 1
 
 
 @dataclass(frozen=True)

@@ -112,5 +112,5 @@ def assign(
             raise NoAnswerError(result.reason)
         return result
 
-    if reason := options.present(study, as_json=as_json, out=out, overwrite=overwrite).to_json()["reason"]:
+    if reason := options.present(study, as_json=as_json, out=out, overwrite=overwrite).reason:
         raise NoAnswerError(reason)

@@ -49,8 +49,7 @@ def cheapest_mix(plant: Plant, time_limit_s: float) -> Mix:
         return Mix(relax(plant.pooled, time_limit_s).prices, count)
     sampled = np.random.default_rng(0).random(plant.device_count) < SAMPLE_PAIRS / len(kinds.cost)
     sampled[0] = True
-    part, share = kinds.restricted_to(np.flatnonzero(sampled[kinds.device])), sampled.mean()
-    part = replace(part, first_pair=np.unique(part.first_pair))
+    part, share = kinds.part(np.flatnonzero(sampled[kinds.device])), sampled.mean()
     (pairs, resources), unit = part.need.shape, plant.price.max() * share
     limited = np.isfinite(kinds.capacity) & (kinds.capacity > 0)
     per_capacity = np.divide(1, kinds.capacity * share, out=np.zeros_like(kinds.capacity), where=limited)

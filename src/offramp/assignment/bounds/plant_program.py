@@ -9,7 +9,6 @@ from scipy import sparse
 
 from offramp.assignment.bounds.highs import Program
 from offramp.assignment.model.plant import NO_GROUP, Plant
-from offramp.assignment.model.problem import UNASSIGNED
 
 
 class PlantProgram(Program):
@@ -105,18 +104,11 @@ class PlantProgram(Program):
         return plan
 
     def _columns(self, answer: np.ndarray) -> np.ndarray:
-        # Like servers are renumbered so that the bought ones come first, as the rows demand.
         plant, problem = self._model, self._problem
-        bought = plant.bought(answer)
-        number = np.full(plant.server_count + 1, UNASSIGNED)
-        number[bought] = (
-            plant.first_server[plant.kind[bought]]
-            + np.arange(len(bought))
-            - np.searchsorted(plant.kind[bought], plant.kind[bought])
-        )
-        home, backup = (problem.choice_of(servers) for servers in number[answer])
+        plan = plant.renumbered(answer)  # as the rows demand
+        home, backup = (problem.choice_of(servers) for servers in plan)
         fallbacks = np.flatnonzero(np.isin(self._home, home) & np.isin(self._backup, backup))
-        return np.r_[home, len(problem.cost) + np.r_[number[bought], plant.server_count + fallbacks]]
+        return np.r_[home, len(problem.cost) + np.r_[plant.bought(plan), plant.server_count + fallbacks]]
 
     def _cut_off(self, values: np.ndarray) -> None:
         chosen = np.flatnonzero(values > 0.5)

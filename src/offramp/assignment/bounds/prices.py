@@ -25,7 +25,7 @@ class Relaxation:
         least = problem.least_per_device(priced)
         rent = prices[prices > 0] @ problem.capacity[prices > 0]
         bound = math.fsum(least) - rent - 1e-13 * (np.abs(least).sum() + rent)
-        dearest = -math.fsum(problem.least_per_device(-problem.cost))
+        dearest = math.fsum(problem.most_per_device(problem.cost))
         reduced_cost = priced - least[problem.device]
         scale = (prices * problem.typical_need).sum(axis=1).mean() or reduced_cost.mean() or 1.0
         return cls(prices, reduced_cost, math.inf if bound > dearest else bound, scale, blur)

@@ -24,7 +24,7 @@ def smoothed_relaxation(problem: Problem, time_limit_s: float) -> Relaxation:
     _soft_choices(none, none, nothing[0], nothing, nothing, 1.0, nothing[0], nothing)  # compile off the clock
     deadline = time.perf_counter() + time_limit_s
     best = latest = Relaxation.at(problem, np.zeros_like(problem.capacity))
-    temperature, repeats = -problem.least_per_device(-best.reduced_cost).mean() / COOLING or 1.0, 0
+    temperature, repeats = problem.most_per_device(best.reduced_cost).mean() / COOLING or 1.0, 0
     for stage in range(STAGES):
         # Pairs far from a device's best are left out, so prices may move only so far as to keep them far.
         near = latest.reduced_cost <= (NEGLIGIBLE * temperature if stage else math.inf)
@@ -53,12 +53,12 @@ def _sample(problem: Problem, near: np.ndarray) -> Problem:
     if share > 0.7:
         return problem.restricted_to(pairs)
     sampled = np.random.default_rng(0).random(problem.device_count) < share
-    part = problem.restricted_to(pairs[sampled[problem.device[pairs]]])
+    part = problem.part(pairs[sampled[problem.device[pairs]]])
     needs = (
         np.add.reduceat(problem.need, problem.first_pair[:-1]) / np.diff(problem.first_pair)[:, None] + 1e-300
     )
     capacity = problem.capacity * needs[sampled].sum(axis=0) / needs.sum(axis=0)
-    return replace(part, first_pair=np.unique(part.first_pair), capacity=capacity)
+    return replace(part, capacity=capacity)
 
 
 def _ascend(

@@ -18,9 +18,8 @@ from offramp.assignment.model.problem import Problem
 # Strides are in units of a typical device's share of a price.
 ROOT, NODE, FINE = Climb(500, 0.15, 0.001), Climb(60, 0.1, 0.004), Climb(80, 0.01, 0.001)
 FROM_DUALS, AT_DUALS = Climb(300, 0.01, 0.0003), Climb(1, 0.01, 0.01)
-MANY_SERVERS = (
-    100  # with more the tree will not end, so it raises its bound: best first, on linear relaxations
-)
+# With more servers the tree will not end, so it raises its bound: best first, on linear relaxations.
+MANY_SERVERS = 100
 CORE_PAIRS, FEWEST_CORE_OPTIONS = 20_000, 10
 NEARLY = 0.001  # a node this near to the cutoff is cheaper to climb on than to split
 HOPELESS = 0.005  # a purchase this far above the best needs no finer bound
@@ -185,7 +184,7 @@ class Tree:
         """With the linear relaxation's fees, which subgradient steps near too slowly if servers are full."""
         servers = np.flatnonzero(leaf.status)
         problem = Plant.of(self._problem).among(servers)
-        if not np.diff(problem.first_pair).all():
+        if problem.has_stranded_device:
             return leaf._replace(bound=math.inf)
         relaxation, blend = relax_purchase(problem), leaf.blend.copy()
         prices = relaxation.prices

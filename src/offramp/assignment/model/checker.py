@@ -128,10 +128,8 @@ def _check_pairs(
         links = ends.join(
             factory.links.with_columns(listed=True), ends.columns, "left", maintain_order="left"
         )
-        mbps, latency_s = (
-            np.minimum(mbps, column(links, "link_mbps", math.inf)),
-            latency_s + column(links, "latency_s", 0),
-        )
+        mbps = np.minimum(mbps, column(links, "link_mbps", math.inf))
+        latency_s = latency_s + column(links, "latency_s", 0)
         broken["links"] = links["listed"].is_null().to_numpy()
     compute_s = column(devices, "work_mi") * column(hosts, "cores", 1) / column(hosts, "speed_mips")
     time_s = 8 * column(devices, "data_mb") / mbps + latency_s + compute_s

@@ -23,7 +23,7 @@ class Covers:
 
     @classmethod
     def of(cls, plant: Plant) -> "Covers":
-        kinds, rows = plant.kinds, []
+        kinds, options, rows = plant.kinds, plant.options, []
         needs = np.array([kinds.least_per_device(needs) for needs in kinds.need.T]).reshape(
             -1, plant.device_count
         )
@@ -38,7 +38,6 @@ class Covers:
         # Devices with the same options have the same sum of random tags. The choosiest come first.
         tags = np.random.default_rng(0).integers(2**40, size=len(plant.count))
         choosy = np.unique(np.add.reduceat(tags[kinds.server], kinds.first_pair[:-1]), return_index=True)[1]
-        options = np.add.reduceat(plant.count[kinds.server], kinds.first_pair[:-1])
         choosy = choosy[np.argsort(options[choosy], kind="stable")][:most_sets]
         everything = np.ones(len(plant.count), bool)
         for device, reach in [(0, everything), *((one, reach_of(one[None])) for one in choosy)]:
@@ -50,9 +49,8 @@ class Covers:
         grouped = np.flatnonzero(plant.group != NO_GROUP)
         grouped = grouped[np.argsort(plant.group[grouped], kind="stable")]
         groups = np.split(grouped, np.unique(plant.group[grouped], return_index=True)[1][1:])
-        for members in sorted(groups, key=lambda members: options[members].sum() / (len(members) or 1) ** 2)[
-            :MAX_SETS
-        ]:
+        groups.sort(key=lambda members: options[members].sum() / (len(members) or 1) ** 2)
+        for members in groups[:MAX_SETS]:
             if plant.is_real[reach := reach_of(members)].all():
                 rows.append((reach, len(members), APART, members[:1].sum()))
         rows = [row for row in rows if row[1] > 0]

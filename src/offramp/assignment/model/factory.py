@@ -71,6 +71,8 @@ class Factory:
                     f"server {name!r}, column {price}: the cell is empty; write 0 for a free server"
                 )
         self._refuse_half_rules()
+        if self.links is not None:
+            self._refuse_missing_zones()
 
     @property
     def is_monthly(self) -> bool:
@@ -110,9 +112,8 @@ class Factory:
             listed.append(
                 self.links[f"{kind}_zone"].cast(names, strict=False).to_physical().cast(int).fill_null(-1)
             )
-        rows = np.full(
-            [int(zones.max()) + 2 for zones in own], -1, np.int32
-        )  # the last are for unknown zones
+        # The last row and column are for unknown zones.
+        rows = np.full([int(zones.max()) + 2 for zones in own], -1, np.int32)
         rows[listed[0], listed[1]] = np.arange(self.links.height)
         return own[0], own[1], rows
 
@@ -172,18 +173,18 @@ class Factory:
         # Lists, since pyproj takes an array of one element for a scalar.
         return np.array(Geod(ellps="WGS84").inv(*(axis.tolist() for axis in (*start[::-1], *end[::-1])))[2])
 
+    def _refuse_missing_zones(self) -> None:
+        for kind, table in (("device", self.devices), ("server", self.servers)):
+            if "zone" not in table.columns:
+                raise InputError("--links needs a zone column in both the devices' and the servers' table")
+            if table["zone"].has_nulls():
+                name = table.filter(pl.col("zone").is_null())[kind][0]
+                raise InputError(f"{kind} {name!r}, column zone: the cell is empty, and --links needs it")
+
     def _refuse_half_rules(self) -> None:
         present = {f"the devices' {name}" for name in self.devices.columns}
         present |= {f"the servers' {name}" for name in self.servers.columns}
         present |= {"the devices' rate_hz"} if self.has_rates else set()
-        if self.links is not None and not {"the devices' zone", "the servers' zone"} <= present:
-            raise InputError("--links needs a zone column in both the devices' and the servers' table")
-        for kind, table in (
-            (("device", self.devices), ("server", self.servers)) if self.links is not None else ()
-        ):
-            if table["zone"].has_nulls():
-                name = table.filter(pl.col("zone").is_null())[kind][0]
-                raise InputError(f"{kind} {name!r}, column zone: the cell is empty, and --links needs it")
         coverage = [f"the {table}' {axis}" for table in ("devices", "servers") for axis in self.axes]
         positions = {f"the {table}' {axis}" for table in ("devices", "servers") for axis in ("x_m", "lat")}
         memory = ["the devices' ram_gb", "the servers' ram_gb"]
@@ -203,11 +204,7 @@ class Factory:
                     f"{given[0]} column is half of the {rule} rule: add {', '.join(missing)}{hint}, "
                     "or remove the rule's columns"
                 )
-        if (
-            "the devices' deadline_s" in present
-            and "the devices' rate_hz" not in present
-            and not self.idle_servers
-        ):
+        if "deadline_s" in self.devices.columns and not (self.has_rates or self.idle_servers):
             raise InputError(
                 "the devices' deadline_s column needs rate_hz, since a server's load sets its delay: "
                 "add rate_hz or period_s, or pass --idle-servers to check each device as if it ran alone"

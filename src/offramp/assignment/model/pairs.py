@@ -58,12 +58,10 @@ def build_plant(factory: Factory, named: Collection[str] = ()) -> tuple[Plant, Q
     if not factory.has_queues:
         return plant, None
     cores = column(servers, "cores", 1)
-    first_come = np.zeros(len(cores), bool) | (
-        "scheduling" in servers.columns and servers["scheduling"].eq_missing("fifo").to_numpy()
-    )
-    builds = np.unique(np.c_[column(servers, "speed_mips"), cores, first_come], axis=0, return_inverse=True)[
-        1
-    ]
+    first_come = np.zeros(servers.height, bool)
+    if "scheduling" in servers.columns:
+        first_come = servers["scheduling"].eq_missing("fifo").to_numpy()
+    hardware = np.c_[column(servers, "speed_mips"), cores, first_come]
     return plant, Queues(
         factory.on_time,
         factory.rate_hz(0),
@@ -74,7 +72,7 @@ def build_plant(factory: Factory, named: Collection[str] = ()) -> tuple[Plant, Q
         cores,
         first_come,
         column(servers, "max_load", DEFAULT_MAX_LOAD),
-        builds.ravel(),
+        np.unique(hardware, axis=0, return_inverse=True)[1].ravel(),
     )
 
 
@@ -136,16 +134,12 @@ def _timing(factory: Factory) -> Callable[[np.ndarray | int, np.ndarray], tuple[
     devices, servers, links = factory.devices, factory.servers, factory.links
     megabits, device_mbps = 8 * column(devices, "data_mb"), column(devices, "link_mbps")
     server_mbps, server_latency_s = column(servers, "link_mbps", math.inf), column(servers, "latency_s", 0)
-    work_mi, core_mips = (
-        column(devices, "work_mi"),
-        column(servers, "speed_mips") / column(servers, "cores", 1),
-    )
+    work_mi = column(devices, "work_mi")
+    core_mips = column(servers, "speed_mips") / column(servers, "cores", 1)
     if links is not None:
         # Row −1 stands for zones with no link, which is a rule of its own.
-        zone_mbps, zone_latency_s = (
-            np.r_[column(links, "link_mbps", math.inf), math.inf],
-            np.r_[column(links, "latency_s", 0), 0],
-        )
+        zone_mbps = np.r_[column(links, "link_mbps", math.inf), math.inf]
+        zone_latency_s = np.r_[column(links, "latency_s", 0), 0]
 
     def times_s(server: np.ndarray | int, device: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mbps, latency_s = np.minimum(device_mbps[device], server_mbps[server]), server_latency_s[server]

@@ -31,9 +31,8 @@ class Plant:
     strain: np.ndarray | None = None  # (pairs,)
     tolerance: np.ndarray | None = None  # (pairs,)
     tie_break: np.ndarray | None = None  # (pairs,): a second cost, which decides between plans of equal cost
-    waiting_rooms: int = (
-        0  # so many of the last kinds hold unplaced devices, which need no backup or distance
-    )
+    # So many of the last kinds hold unplaced devices, which need no backup or distance.
+    waiting_rooms: int = 0
 
     @classmethod
     def of(cls, problem: Problem, price: np.ndarray | None = None) -> "Plant":
@@ -92,10 +91,14 @@ class Plant:
         return cheapest, dearest + float(self.price @ self.count)
 
     @cached_property
+    def options(self) -> np.ndarray:
+        """How many servers each device may use."""
+        return np.bincount(self.kinds.device, self.count[self.kinds.server], self.device_count)
+
+    @cached_property
     def choice_count(self) -> int:
         """The ways to give one device a server, and a backup if it needs one, summed over devices."""
-        options = np.bincount(self.kinds.device, self.count[self.kinds.server])
-        return int((options ** (1 + self.survives)).sum())
+        return int((self.options ** (1 + self.survives)).sum())
 
     @cached_property
     def pooled(self) -> Problem:
@@ -107,7 +110,7 @@ class Plant:
 
     def among(self, servers: np.ndarray) -> Problem:
         """The problem of limits on these servers alone, given in ascending order and numbered from 0."""
-        kinds, copies = self.kinds, np.bincount(self.kind[servers], minlength=len(self.count))
+        kinds, copies = self.kinds, self.counts_of(servers)
         ends = np.r_[0, copies[kinds.server].cumsum()]
         pairs = np.repeat(np.arange(len(kinds.cost)), copies[kinds.server])
         server = (copies.cumsum() - copies)[kinds.server[pairs]] + np.arange(len(pairs)) - ends[pairs]
@@ -116,11 +119,9 @@ class Plant:
 
     def choice_of(self, assignment: np.ndarray) -> np.ndarray:
         """The plan for an assignment, or for a plan."""
-        return (
-            assignment
-            if assignment.ndim == 2
-            else np.array([assignment, np.full_like(assignment, UNASSIGNED)])
-        )
+        if assignment.ndim == 2:
+            return assignment
+        return np.array([assignment, np.full_like(assignment, UNASSIGNED)])
 
     def assignment_of(self, plan: np.ndarray) -> np.ndarray:
         return plan
@@ -131,6 +132,22 @@ class Plant:
 
     def bought(self, plan: np.ndarray) -> np.ndarray:
         return np.unique(plan[plan != UNASSIGNED])
+
+    def counts_of(self, servers: np.ndarray) -> np.ndarray:
+        """How many of these servers are of each kind."""
+        return np.bincount(self.kind[servers], minlength=len(self.count))
+
+    def renumbered(self, plan: np.ndarray) -> np.ndarray:
+        """The same plan on the first servers of each kind."""
+        bought, number = self.bought(plan), np.full(self.server_count + 1, UNASSIGNED)
+        kind = self.kind[bought]
+        number[bought] = self.first_server[kind] + np.arange(len(kind)) - np.searchsorted(kind, kind)
+        return number[plan]
+
+    def lacks_room(self, loads: np.ndarray) -> np.ndarray:
+        """For each pair and resource: whether no server of its kind has room for it, at these loads."""
+        least_loads = np.minimum.reduceat(loads, self.first_server[:-1])
+        return self.kinds.need > (self.kinds.capacity - least_loads)[self.kinds.server]
 
     def cost_of(self, plan: np.ndarray) -> float:
         prices = self.price[self.kind[self.bought(plan)]]

@@ -51,6 +51,10 @@ class Problem:
     def resource_count(self) -> int:
         return self.capacity.shape[1]
 
+    @property
+    def has_stranded_device(self) -> bool:
+        return not np.diff(self.first_pair).all()
+
     @cached_property
     def device(self) -> np.ndarray:
         """Each pair's device."""
@@ -113,6 +117,9 @@ class Problem:
         """The least of each device's pairs' values. Every device must have a pair."""
         return np.minimum.reduceat(values, self.first_pair[:-1])
 
+    def most_per_device(self, values: np.ndarray) -> np.ndarray:
+        return np.maximum.reduceat(values, self.first_pair[:-1])
+
     def cheapest_choice(self, values: np.ndarray) -> np.ndarray:
         """Each device's first pair of least value."""
         ties = np.flatnonzero(values == self.least_per_device(values)[self.device])
@@ -142,3 +149,8 @@ class Problem:
             cost=self.cost[pairs],
             need=self.need[pairs],
         )
+
+    def part(self, pairs: np.ndarray) -> "Problem":
+        """Like `restricted_to`, without the devices that it leaves no pair."""
+        restricted = self.restricted_to(pairs)
+        return replace(restricted, first_pair=np.unique(restricted.first_pair))

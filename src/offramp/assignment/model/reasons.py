@@ -40,7 +40,7 @@ def find_shortage(problem: Problem, prices: np.ndarray | None = None) -> Shortag
     """Try the sets of the dearest servers: where nothing is valid, prices rise most on the scarce ones."""
     for resource in range(problem.resource_count):
         order = np.arange(problem.server_count) if prices is None else np.argsort(-prices[:, resource])
-        last_rank = -problem.least_per_device(-np.argsort(order)[problem.server])
+        last_rank = problem.most_per_device(np.argsort(order)[problem.server])
         need = np.bincount(
             last_rank, problem.least_per_device(problem.need[:, resource]), len(order)
         ).cumsum()
@@ -97,7 +97,7 @@ def why_uncovered(
     return f"survive: once {largest} has failed, {shortage}" if plant.survives else shortage
 
 
-def why_stranded(factory: Factory, devices: np.ndarray) -> list[str]:
+def why_no_server(factory: Factory, devices: np.ndarray) -> list[str]:
     """For devices that no server may take: the fewest rules that shut each one out."""
     rules = filters(factory)
     passed: dict[int, np.ndarray] = {}  # for a set of rules, as bits: whether some server passes just those
@@ -130,8 +130,7 @@ def why_crowded_out(
     plant: Plant, loads: np.ndarray, devices: np.ndarray, resources: Sequence[str], other_rules: Sequence[str]
 ) -> list[str]:
     """For unassigned devices that some server may take: which resources are too full for each."""
-    problem, least_loads = plant.kinds, np.minimum.reduceat(loads, plant.first_server[:-1])
-    too_full = problem.need > (problem.capacity - least_loads)[problem.server]
+    problem, too_full = plant.kinds, plant.lacks_room(loads)
     has_room = "the solver stopped before it found the room that is left for it"
     if other_rules:
         has_room = (
@@ -144,6 +143,6 @@ def why_crowded_out(
             reasons.append(has_room)
             continue
         blocking = full.all(axis=0) if full.all(axis=0).any() else full.any(axis=0)
-        names = " or ".join(name for name, blocks in zip(resources, blocking, strict=True) if blocks)
+        names = " or ".join(np.array(resources)[blocking])
         reasons.append(f"every server that it may use is at its {names} limit")
     return reasons

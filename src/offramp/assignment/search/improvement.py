@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ from offramp.assignment.bounds.knapsacks import has_knapsacks
 from offramp.assignment.bounds.prices import Relaxation
 from offramp.assignment.incumbent import Incumbent
 from offramp.assignment.model.problem import Problem
+from offramp.assignment.search import log_uniform
 from offramp.assignment.search.annealing import Schedule, anneal
 from offramp.assignment.search.neighbourhoods import Neighbourhood, cut_out, merged, related_servers
 from offramp.assignment.search.propagation import Dive, propagate
 
 
 class Ranges(NamedTuple):
-    """Each step draws from these, evenly in the logarithm, so that no one value has to suit every problem."""
+    """What each step draws its settings from."""
 
     temperature: tuple[float, float]  # in units of the gap to the bound per server
     servers: tuple[float, float]
@@ -39,6 +41,7 @@ class Search:
         self._incumbent, self._prices, self._random = incumbent, relaxation.prices, random
         self._problem = problem = incumbent.problem
         self._reduced = replace(problem, cost=relaxation.reduced_cost)
+        self._draw = partial(log_uniform, random)
         self._can_dive = has_knapsacks(problem)
         self._least_waste = 1e-6 * relaxation.scale
         # Dives slow down with each pair in reach, so they stay cool enough to see about 100 a server.
@@ -156,9 +159,6 @@ class Search:
     def _servers_around(self, choice: np.ndarray, waste: np.ndarray, count: int, noise: float) -> np.ndarray:
         first = self._random.choice(len(waste), p=waste / waste.sum())
         return related_servers(self._reduced, choice, first, count, noise, self._random)
-
-    def _draw(self, low: float, high: float) -> float:
-        return low * (high / low) ** self._random.random()
 
 
 def _waste(reduced: Problem, prices: np.ndarray, choice: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -24,8 +25,18 @@ FEW_CHOICES = 400  # with more, tightening from no estimate at all takes too man
 GENTLE_ROUNDS, MAX_ROUNDS = 6, 25
 DOUBT_TASKS = 3e8  # simulated for close calls, before one estimate is given up
 RETRY_SHARE = 0.08  # of the time limit
+LATER_DOUBTS, LATER_EFFORT = 0.1, 0.3  # once a plan holds, close calls get these shares of the simulation
+# Where a device was late, what it bears falls by a factor: its allowed misses over its real ones, to a power.
+RELIEF_POWER, MOST_RELIEF = 0.15, 0.7
+LEAST_RELIEF, GENTLE_RELIEF, FINE_RELIEF = 0.8, 0.96, 0.98  # the last where rounds are cheap
 
 Attempt = Callable[[Plant, SolverSettings], Solution]
+
+
+class Stage(NamedTuple):
+    boldness: float
+    time_share: float  # of the limit, for its first round
+    most_rounds: int = MAX_ROUNDS
 
 
 def solve_on_time(
@@ -40,23 +51,18 @@ def solve_on_time(
     """`tier` ranks the devices if some may be left out. Without `estimates` only simulation tightens."""
     rounds = _Rounds(plant, queues, attempt, settings, tier)
     if not estimates or rounds.tolerance(SAFE) is None:
-        levels = [(BLIND, 1.0, MAX_ROUNDS)]
+        stages = [Stage(BLIND, 1.0)]
     elif plant.choice_count <= FEW_CHOICES:
-        levels = [(BLIND, 0.4, MAX_ROUNDS), (SAFE, 0.3, MAX_ROUNDS)]
+        stages = [Stage(BLIND, 0.4), Stage(SAFE, 0.3)]
     elif plant.is_plain:  # its own solver is the stronger one, and gives the better bound
-        levels = [
-            (BLIND, 0.35, 1),
-            (SAFE, 0.35, MAX_ROUNDS),
-            (BOLD, 0.15, MAX_ROUNDS),
-            (BLIND, 0.1, MAX_ROUNDS),
-        ]
+        stages = [Stage(BLIND, 0.35, most_rounds=1), Stage(SAFE, 0.35), Stage(BOLD, 0.15), Stage(BLIND, 0.1)]
     else:
-        levels = [(SAFE, 0.55, MAX_ROUNDS), (BOLD, 0.25, MAX_ROUNDS), (BLIND, 0.1, MAX_ROUNDS)]
+        stages = [Stage(SAFE, 0.55), Stage(BOLD, 0.25), Stage(BLIND, 0.1)]
     try:
-        for boldness, time_share, most_rounds in levels:
+        for stage in stages:
             if rounds.is_over:
                 break
-            rounds.settle(boldness, time_share, most_rounds)
+            rounds.settle(*stage)
     except KeyboardInterrupt:
         rounds.interrupted = True
     return rounds.result()
@@ -71,13 +77,8 @@ class _Rounds:
         settings: SolverSettings,
         tier: np.ndarray | None,
     ) -> None:
-        self._plant, self._queues, self._attempt, self._settings, self._tier = (
-            plant,
-            queues,
-            attempt,
-            settings,
-            tier,
-        )
+        self._plant, self._queues, self._tier = plant, queues, tier
+        self._attempt, self._settings = attempt, settings
         self._verifier, self._strain = Verifier(plant, queues, settings.seed), queues.strain(plant.kinds)
         self._safe = queues.tolerance(plant.kinds, SAFE)
         self._late_alone = np.zeros(len(self._strain), bool)
@@ -106,32 +107,22 @@ class _Rounds:
 
     def settle(self, boldness: float, time_share: float, most_rounds: int) -> None:
         """Solve, simulate and tighten, until a plan holds or is no better than one that did."""
-        tolerance, start = (
-            self.tolerance(boldness),
-            self._best[0].outcome.assignment if self._best else self._settings.start,
-        )
-        enough = self._verifier.spent_on_doubts + DOUBT_TASKS * (1 if self._best is None else 0.1)
+        tolerance, plant = self.tolerance(boldness), self._plant
+        start = self._best[0].outcome.assignment if self._best else self._settings.start
+        enough = self._verifier.spent_on_doubts + DOUBT_TASKS * (1 if self._best is None else LATER_DOUBTS)
         for turn in range(most_rounds):
-            plant = (
-                self._plant
-                if tolerance is None
-                else replace(self._plant, strain=self._strain, tolerance=tolerance)
-            )
             if (
                 self._tier is None
                 and self._late_alone.any()
                 and plant.kinds.least_per_device(self._late_alone).any()
             ):
                 return
-            limit_s = time_share * self._settings.time_limit_s
-            self._tried.append(
-                solution := self._attempt(plant, replace(self._settings, time_limit_s=limit_s, start=start))
-            )
-            start, time_share, self.interrupted = (
-                solution.outcome.assignment,
-                RETRY_SHARE,
-                solution.outcome.interrupted,
-            )
+            if tolerance is not None:
+                plant = replace(plant, strain=self._strain, tolerance=tolerance)
+            limit_s = (RETRY_SHARE if turn else time_share) * self._settings.time_limit_s
+            solution = self._attempt(plant, replace(self._settings, time_limit_s=limit_s, start=start))
+            self._tried.append(solution)
+            start, self.interrupted = solution.outcome.assignment, solution.outcome.interrupted
             if start is None or (self._best and self._rank(solution) >= self._rank(self._best[0])):
                 return
             if self._holds(solution):
@@ -139,17 +130,11 @@ class _Rounds:
                 return
             if self.is_over or self._verifier.spent_on_doubts > enough:
                 return
-            tolerance = self._tightened(tolerance, start, gently=turn < GENTLE_ROUNDS)
+            tolerance = self._tightened(tolerance, gently=turn < GENTLE_ROUNDS)
 
     def result(self) -> Solution:
         plans = [one for one in self._tried if one.outcome.assignment is not None]
-        while (
-            self._best is None
-            and self._tier is not None
-            and plans
-            and self._lateness
-            and not self.interrupted
-        ):
+        while self._tier is not None and plans and self._lateness and not (self._best or self.interrupted):
             # There is always a partial answer: taking off late devices only makes the others sooner.
             plan = np.array(plans[-1].outcome.assignment)
             plan[:, np.concatenate([lateness.late for lateness in self._lateness])] = UNASSIGNED
@@ -161,17 +146,15 @@ class _Rounds:
         else:
             bound = max((one.outcome.bound for one in self._tried), default=-math.inf)
             prices = self._tried[0].outcome.prices if self._tried else None
-            solution, delays = (
-                Solution(status_of(bound, math.inf), Outcome(None, bound=bound, prices=prices)),
-                None,
-            )
+            outcome = Outcome(None, bound=bound, prices=prices)
+            solution, delays = Solution(status_of(bound, math.inf), outcome), None
         outcome = replace(solution.outcome, interrupted=self.interrupted)
         return replace(solution, outcome=outcome, seconds=seconds, delays=delays, lateness=self._lateness)
 
     def _holds(self, solution: Solution) -> bool:
         plan, started = solution.outcome.assignment, time.perf_counter()
         assert plan is not None
-        if not (lateness := self._verifier.lateness(plan, 1 if self._best is None else 0.3)):
+        if not (lateness := self._verifier.lateness(plan, 1 if self._best is None else LATER_EFFORT)):
             lateness, delays = self._verifier.lateness_at_length(plan)
         self._simulating_s += time.perf_counter() - started
         if lateness:
@@ -180,24 +163,19 @@ class _Rounds:
             self._best = solution, delays
         return not lateness
 
-    def _tightened(self, tolerance: np.ndarray | None, plan: np.ndarray, *, gently: bool) -> np.ndarray:
+    def _tightened(self, tolerance: np.ndarray | None, *, gently: bool) -> np.ndarray:
         """Where a device was late, it and all touchier ones bear less than was there, on all like servers."""
         plant, queues, strain = self._plant, self._queues, self._strain
         tolerance = np.full(len(strain), math.inf) if tolerance is None else tolerance.copy()
-        home, backup = (plant.pairs_of(servers) for servers in plan)
         like = queues.build[plant.kinds.server]
         ceilings: dict[int, list[tuple[float, float]]] = {}
-        for server, _, devices, late, share in self._lateness:
-            pairs = np.where(plan[0, devices] == server, home[devices], backup[devices])
+        for _, _, devices, pairs, late, share in self._lateness:
             total, blamed = strain[pairs].sum(), pairs[np.isin(devices, late)]
             self._late_alone[blamed[strain[blamed] >= total * (1 - 1e-9)]] = True
-            relief = np.clip(
-                ((1 - queues.on_time) / (1 - share + 1e-12)) ** 0.15, 0.7, 0.96 if gently else 0.8
-            )
-            if (
-                gently and plant.choice_count <= FEW_CHOICES
-            ):  # rounds are cheap, so no plan need be stepped over
-                relief = np.maximum(relief, 0.98)
+            relief = ((1 - queues.on_time) / (1 - share + 1e-12)) ** RELIEF_POWER
+            relief = relief.clip(MOST_RELIEF, GENTLE_RELIEF if gently else LEAST_RELIEF)
+            if gently and plant.choice_count <= FEW_CHOICES:  # so that no plan is stepped over
+                relief = np.maximum(relief, FINE_RELIEF)
             ceilings.setdefault(like[pairs[0]], []).extend(
                 zip(self._safe[blamed], total * relief, strict=True)
             )

@@ -20,9 +20,7 @@ def solve_partly(
     plant: Plant, solver: str, settings: SolverSettings, idle_cost: np.ndarray, tier: np.ndarray
 ) -> Solution:
     """Leaving a device out costs its `idle_cost`. No number of devices outweighs one of an earlier `tier`."""
-    placeable = (
-        np.bincount(plant.kinds.device, plant.count[plant.kinds.server], plant.device_count) > plant.survives
-    )
+    placeable = plant.options > plant.survives
     plan, stranded_cost = np.full((2, plant.device_count), UNASSIGNED), idle_cost[~placeable].sum()
     if not placeable.any():
         return Solution("optimal", Outcome(plan, bound=stranded_cost), cost=stranded_cost, most_placeable=0)
@@ -50,14 +48,8 @@ def solve_partly(
 def _only(plant: Plant, devices: np.ndarray) -> Plant:
     """The plant of the devices in this mask."""
     pairs = np.flatnonzero(devices[plant.kinds.device])
-    kinds = plant.kinds.restricted_to(pairs)
-    kinds = replace(kinds, first_pair=np.unique(kinds.first_pair))
-    return replace(
-        plant,
-        kinds=kinds,
-        group=plant.group[devices],
-        **{name: values[pairs] for name, values in plant.pair_extras.items()},
-    )
+    extras = {name: values[pairs] for name, values in plant.pair_extras.items()}
+    return replace(plant, kinds=plant.kinds.part(pairs), group=plant.group[devices], **extras)
 
 
 def _prices_among(plant: Plant, placed: np.ndarray) -> np.ndarray:
@@ -93,16 +85,10 @@ def _most_then_cheapest(
             # The fill is only something to fall back on, since a search that starts from it places fewer.
             counting = _with_waiting_rooms(free, (tier == turn).astype(float), tier, places)
             share_s = max(left_s, 0) / min(sum(map(bool, waiting(start)[turn:])), 3)
-            most = solve_plant(
-                counting,
-                solver,
-                replace(settings, time_limit_s=share_s, start=start if turn else settings.start),
-            )
-            spent_s, interrupted, found = (
-                spent_s + most.seconds,
-                most.outcome.interrupted,
-                most.outcome.assignment,
-            )
+            own = replace(settings, time_limit_s=share_s, start=start if turn else settings.start)
+            most = solve_plant(counting, solver, own)
+            spent_s += most.seconds
+            interrupted, found = most.outcome.interrupted, most.outcome.assignment
             if found is not None:
                 start = min(start, found, _filled(open_rooms, found, tier), key=waiting)
             fewest, fell_back = int(max(most.outcome.bound, 0)), fell_back or found is None

@@ -11,7 +11,8 @@ import polars as pl
 from offramp.assignment.model.plant import Plant, states_of
 from offramp.assignment.model.problem import UNASSIGNED
 from offramp.assignment.model.queueing import Queues
-from offramp.assignment.solving.simulation import Evidence, Traffic
+from offramp.assignment.solver import THREADS
+from offramp.assignment.solving.simulation import Demand, Evidence
 from offramp.assignment.solving.whole import Lateness
 
 FIRST_TASKS = 20_000
@@ -19,7 +20,6 @@ SHOWN_TASKS = 1_000  # wanted of each device, for its percentile
 SHOWN_BUDGET, PROOF_BUDGET = 2e7, 2e8  # tasks, over all servers
 MAX_SHOWN_TASKS, MAX_TASKS = 2e6, 8e6  # on one; more if very few misses are allowed
 GROWTH = 4
-THREADS = 2
 
 
 @dataclass(eq=False)
@@ -27,7 +27,14 @@ class _State:
     server: int
     failed: int
     devices: np.ndarray
+    pairs: np.ndarray
     evidence: Evidence
+
+    def lateness(self, *, surely: bool) -> Lateness:
+        """Of the devices that are `surely` late, or else of all that are in doubt."""
+        late = ~self.evidence.holds & (self.evidence.fails | (not surely))
+        share = self.evidence.share[late]
+        return Lateness(self.server, self.failed, self.devices, self.pairs, self.devices[late], share)
 
 
 class Verifier:
@@ -49,20 +56,7 @@ class Verifier:
             surely = any((one.fails & ~one.holds).any() for one in doubtful)
             more = {one: (GROWTH - 1) * one.simulated for one in doubtful if GROWTH * one.simulated <= most}
             if surely or not more:
-                masks = [
-                    (state, ~state.evidence.holds & (state.evidence.fails | (not surely))) for state in states
-                ]
-                return [
-                    Lateness(
-                        state.server,
-                        state.failed,
-                        state.devices,
-                        state.devices[mask],
-                        state.evidence.share[mask],
-                    )
-                    for state, mask in masks
-                    if mask.any()
-                ]
+                return [one for state in states if len((one := state.lateness(surely=surely)).late)]
             _simulate(more)
             self.spent_on_doubts += sum(more.values())
         return []
@@ -72,15 +66,13 @@ class Verifier:
         states, queues = self._states(plan), self._queues
         usual = {state.evidence: state for state in states if state.failed == UNASSIGNED}
         most = np.clip(SHOWN_BUDGET / (len(usual) or 1), FIRST_TASKS, MAX_SHOWN_TASKS)
-        rates_hz = {one: one.traffic.rate_hz[one.traffic.rate_hz > 0] for one in usual if one.delays is None}
+        rates_hz = {one: one.demand.rate_hz[one.demand.rate_hz > 0] for one in usual if one.delays is None}
         wanted = {one: SHOWN_TASKS * (hz.sum() / hz.min() if len(hz) else 1) for one, hz in rates_hz.items()}
         _simulate({one: np.clip(tasks, FIRST_TASKS, most) for one, tasks in wanted.items()}, keep_delays=True)
         lateness = self.lateness(plan)
 
-        at_server, (share, worst) = (
-            np.full((self._plant.device_count, 3), np.nan),
-            np.full((2, plan.shape[1]), np.nan),
-        )
+        at_server = np.full((self._plant.device_count, 3), np.nan)
+        share, worst = np.full((2, self._plant.device_count), np.nan)
         for evidence, state in usual.items():
             assert evidence.delays is not None
             at_server[state.devices] = evidence.delays.select("mean", "p99", "due").to_numpy()
@@ -104,25 +96,15 @@ class Verifier:
         plant, queues, states = self._plant, self._queues, []
         (home, backup), known = (plant.pairs_of(servers) for servers in plan), {}
         for server, failed, devices in states_of(plan):
-            pairs, kind = (
-                np.where(plan[0, devices] == server, home[devices], backup[devices]),
-                plant.kind[server],
-            )
+            pairs = np.where(plan[0, devices] == server, home[devices], backup[devices])
             key = hashlib.blake2b(pairs.tobytes(), digest_size=16).digest()
             if key not in self._known:
+                kind, tasks = plant.kind[server], (queues.rate_hz[devices], queues.periodic[devices])
                 times_s = queues.service_s[pairs], queues.allowed_s[pairs]
-                traffic = Traffic(
-                    queues.rate_hz[devices],
-                    queues.periodic[devices],
-                    *times_s,
-                    int(queues.cores[kind]),
-                    bool(queues.first_come[kind]),
-                )
-                self._known[key] = Evidence(
-                    traffic, queues.on_time, np.random.default_rng([self._seed, *key])
-                )
+                demand = Demand(*tasks, *times_s, int(queues.cores[kind]), bool(queues.first_come[kind]))
+                self._known[key] = Evidence(demand, queues.on_time, np.random.default_rng([self._seed, *key]))
             known[key] = self._known[key]
-            states.append(_State(server, failed, devices, known[key]))
+            states.append(_State(server, failed, devices, pairs, known[key]))
         if len(self._known) > 20 * len(known) + 1000:
             self._known = known
         return states

@@ -22,6 +22,7 @@ from offramp.assignment.solver import PLANT_SOLVERS, Outcome, Solver, SolverSett
 Status = Literal["optimal", "feasible", "infeasible", "unknown"]
 MIN_BOUND_S = 0.5  # for the bound of a solver that has none, even past the time limit
 TIE_SHARE = 0.1  # of the time, for choosing among plans of equal cost
+TIE_WEIGHT = 1e-7  # of the cost, for all tie-breaks together; the solvers can still tell that apart
 
 
 class Lateness(NamedTuple):
@@ -30,6 +31,7 @@ class Lateness(NamedTuple):
     server: int
     failed: int
     devices: np.ndarray
+    pairs: np.ndarray  # theirs with its kind
     late: np.ndarray
     share: np.ndarray  # of each late one's tasks, those on time
 
@@ -47,10 +49,13 @@ class Solution:
     lateness: Sequence[Lateness] = ()  # of the last plan that simulation refused
 
 
+INFEASIBLE = Solution("infeasible", Outcome(None, bound=math.inf))
+
+
 def solve(problem: Problem, solver: Solver, settings: SolverSettings) -> Solution:
     """Place every device."""
-    if not np.diff(problem.first_pair).all() or find_shortage(problem):
-        return Solution("infeasible", Outcome(None, bound=math.inf))
+    if problem.has_stranded_device or find_shortage(problem):
+        return INFEASIBLE
     best = Incumbent(problem, settings)
     outcome = Outcome(None, interrupted=True)
     with suppress(KeyboardInterrupt):  # before the solver has anything, when the start may still be valid
@@ -99,8 +104,8 @@ def solve_plant(plant: Plant, solver: str, settings: SolverSettings) -> Solution
     """Place every device, by the solver of this name. The outcome's assignment is a plan."""
     # Only auto follows tolerances. For the others they become limits, and then no bound is a proof.
     posed = plant if solver == "auto" else plant.with_tolerance_as_limit()
-    if not np.diff(posed.kinds.first_pair).all():
-        solution = Solution("infeasible", Outcome(None, bound=math.inf))
+    if posed.kinds.has_stranded_device:
+        solution = INFEASIBLE
     elif posed.is_plain:
         start = None if settings.start is None else np.atleast_2d(settings.start)[0]
         solution = solve(posed.kinds, solver_named(solver), replace(settings, start=start))
@@ -118,7 +123,7 @@ def solve_plant(plant: Plant, solver: str, settings: SolverSettings) -> Solution
 def _solve_beyond_limits(plant: Plant, solver: str, settings: SolverSettings) -> Solution:
     covers = Covers.of(plant)
     if (covers.spare(plant.count[None]) < 0).any():
-        return Solution("infeasible", Outcome(None, bound=math.inf))
+        return INFEASIBLE
     run, best = pkgutil.resolve_name(PLANT_SOLVERS[solver]), Incumbent(plant, settings)
     share = 1 if plant.tie_break is None else 1 - TIE_SHARE
     outcome = Outcome(None, interrupted=True)
@@ -132,23 +137,14 @@ def _solve_beyond_limits(plant: Plant, solver: str, settings: SolverSettings) ->
     best.prove(math.fsum(plant.kinds.least_per_device(plant.kinds.cost)))
     loading_s, prices = outcome.loading_s, None
     with suppress(KeyboardInterrupt):
-        if (
-            plant.tie_break is not None
-            and best.choice is not None
-            and solver != "greedy"
-            and not outcome.interrupted
-        ):
-            # Scaled to a ten-millionth of the cost, which the solvers can still tell apart.
-            weight = 1e-7 * (best.cost or 1) / (plant.tie_break[plant.pairs_of(best.choice[0])].sum() or 1)
-            tied = replace(
-                plant, kinds=replace(plant.kinds, cost=plant.kinds.cost + weight * plant.tie_break)
-            )
+        breaks_ties = solver != "greedy" and not outcome.interrupted
+        if breaks_ties and plant.tie_break is not None and best.choice is not None:
+            ties = plant.tie_break / (plant.tie_break[plant.pairs_of(best.choice[0])].sum() or 1)
+            tied = replace(plant.kinds, cost=plant.kinds.cost + TIE_WEIGHT * (best.cost or 1) * ties)
             brief = replace(settings, time_limit_s=TIE_SHARE * settings.time_limit_s, start=best.choice)
-            second = run(tied, brief)
-            loading_s, outcome = (
-                loading_s + second.loading_s,
-                replace(outcome, interrupted=second.interrupted),
-            )
+            second = run(replace(plant, kinds=tied), brief)
+            loading_s += second.loading_s
+            outcome = replace(outcome, interrupted=second.interrupted)
             if meets(best.cost, plant.cost_of(second.assignment)):
                 best.choice, best.cost = second.assignment, plant.cost_of(second.assignment)
         if outcome.bound == -math.inf and not outcome.interrupted:

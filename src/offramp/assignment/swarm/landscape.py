@@ -31,7 +31,7 @@ class Landscape(NamedTuple):
 def landscape_of(problem: Problem) -> Landscape:
     starts = problem.first_pair[:-1]
     floor = float(problem.least_per_device(problem.cost).sum())
-    ceiling = float(np.maximum.reduceat(problem.cost, starts).sum())
+    ceiling = float(problem.most_per_device(problem.cost).sum())
     share = np.zeros(problem.need.shape)
     if problem.resource_count:
         np.divide(problem.need, problem.capacity[problem.server], out=share, where=problem.need > 0)

@@ -95,11 +95,11 @@ def read_links(source: Source) -> FactoryTable:
 
 
 def read_assignment(source: Source) -> pl.DataFrame:
-    """`server` is null for a device that has none."""
+    """`server` and `backup` are null for a device that has none."""
     frame, table = read_table(source, ASSIGNMENT, key="device")
     if "server" not in frame.columns:
         raise InputError(f"{table.sheet.place}: no column for server")
-    return frame
+    return frame if "backup" in frame.columns else frame.with_columns(backup=pl.lit(None, pl.String))
 
 
 def _devices(source: Source, columns: ColumnNames, amounts: dict[str, int]) -> FactoryTable:

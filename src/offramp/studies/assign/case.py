@@ -17,14 +17,11 @@ from offramp.assignment.model.pairs import build_plant
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import Problem
 from offramp.assignment.model.queueing import Queues
-from offramp.assignment.model.reasons import describe_shortage, find_shortage, why_stranded, why_uncovered
 from offramp.errors import InputError
 from offramp.readers.cflp import read_cflp
 from offramp.readers.factory import FactoryTable, FactoryTables
 from offramp.readers.gap import read_gap
 from offramp.readers.source import Source, name_of
-
-REASONS_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,14 +67,8 @@ class Case:
     ) -> "Case":
         servers, devices = ([str(index + 1) for index in range(count)] for count in cost.shape)
         plant = Plant.of(Problem.from_matrices(sign * cost, need, capacity), price)
-        return cls(
-            devices,
-            servers,
-            plant,
-            partial(check_matrices, cost, need, capacity, price),
-            {"capacity": "units"},
-            sign=sign,
-        )
+        audit = partial(check_matrices, cost, need, capacity, price)
+        return cls(devices, servers, plant, audit, {"capacity": "units"}, sign=sign)
 
     @property
     def problem(self) -> Problem:
@@ -116,41 +107,6 @@ class Case:
             name, cell = devices.filter(wrong).select("device", "priority").row(0)
             raise InputError(f"device {name!r}, column priority: {cell!r} is not a number; 1 is placed first")
         return np.unique(priority.fill_null(np.inf).to_numpy(), return_inverse=True)[1]
-
-    def why_stranded(self) -> dict[int, str]:
-        """The devices that no server may take, each with the reason."""
-        plant = self.plant
-        options = np.bincount(plant.kinds.device, plant.count[plant.kinds.server], len(self.devices))
-        stranded = np.flatnonzero(options == 0)
-        reasons = [f"no server has the capacity for device {device + 1}" for device in stranded]
-        if self.factory and len(stranded):
-            reasons = why_stranded(self.factory, stranded)
-        found = dict(zip(stranded.tolist(), reasons, strict=True))
-        for device in np.flatnonzero((options == 1) & plant.survives).tolist():
-            only = self.servers[plant.first_server[plant.kinds.server[plant.kinds.first_pair[device]]]]
-            found[device] = (
-                f"survive: {self.devices[device]} can use only {only}, so it has no backup; "
-                "add a server that it may use"
-            )
-        return found
-
-    def why_infeasible(self, prices: np.ndarray | None) -> str:
-        if stranded := list(self.why_stranded().values()):
-            more = f". And so on: {len(stranded):,} devices in all" if len(stranded) > REASONS_SHOWN else ""
-            return ". Also, ".join(stranded[:REASONS_SHOWN]) + more
-        plant = self.plant
-        if shortage := find_shortage(plant.pooled) or find_shortage(plant.pooled, prices):
-            name, unit = list(self.resources.items())[shortage.resource]
-            paper = (
-                ", or pass --memory per-task if tasks never run at the same time" if name == "memory" else ""
-            )
-            shortage = shortage._replace(servers=np.flatnonzero(np.isin(plant.kind, shortage.servers)))
-            return describe_shortage(shortage, name, unit, self.servers) + paper
-        faults = [f"a limit on {' or '.join(self.resources)}"] if self.resources else []
-        faults += [f"the {rule} rule" for rule in self.further_rules if rule != "deadline"]
-        return why_uncovered(plant, self.devices, self.servers, self.resources) or (
-            f"every way to pack the devices breaks {' or '.join(faults)}; raise a limit or add a server"
-        )
 
 
 def server_meant(name: pl.Expr, servers: Collection[str]) -> pl.Expr:

@@ -91,8 +91,7 @@ def limit_table(case: Case, plan: np.ndarray, audit: Audit, prices: np.ndarray |
         # Smoothing leaves traces of a price on limits that do not bind.
         worth = prices * problem.typical_need
         # A limit with room for any device that could come holds nothing back.
-        least_loads = np.minimum.reduceat(audit.loads, plant.first_server[:-1])
-        shut_out = problem.need > (problem.capacity - least_loads)[problem.server]
+        shut_out = plant.lacks_room(audit.loads)
         shut_out &= (plant.pairs_of(plan[0])[problem.device] != np.arange(len(problem.cost)))[:, None]
         full = np.array([np.bincount(problem.server, mask, len(prices)) > 0 for mask in shut_out.T]).T
         saving = np.where((worth > 1e-4 * worth.max()) & full, prices, 0)

@@ -1,19 +1,19 @@
 """The tables and figures of an assignment."""
 
-import re
 from dataclasses import replace
 
 import polars as pl
 
 from offramp.assignment.model.factory import Factory
 from offramp.report.content import Figure, Section, Table
-from offramp.report.wording import heading
+from offramp.report.wording import decimals_for, heading
 from offramp.studies.assign.result import CheckedAssignment
 
 SHOWN_DEVICES = 30  # with more, the answer's table lists servers, and assignment.csv the devices
 SHOWN_SERVERS = 10
 SHOWN_LIMITS = 5
 SHOWN_NAMES = 6  # with more servers of one model, only bill.csv and the table of servers name them
+STEP_DIGITS, COST_DIGITS = 3, 6  # on the chart of progress
 IDLE_NOTE = "Times are those of one task on an idle server."
 DELAY_NOTE = (
     "Delays are simulated at the plan's loads. "
@@ -76,20 +76,12 @@ def _sections(result: CheckedAssignment) -> list[Section]:
     loads: list[Figure | Table] = []
     for name, unit in result.case.resources.items():
         label = f"{name[0].upper()}{name[1:]} ({unit})"
-        rows, slug = (
-            result.limits.filter(pl.col("resource") == name),
-            re.sub(r"\W+", "-", name.lower(), flags=re.ASCII),
-        )
-        slug = (
-            f"{slug.strip('-')[:40]}-{len(loads)}"
-            if result.case.factory and name in result.case.factory.amounts
-            else slug
-        )
+        rows = result.limits.filter(pl.col("resource") == name)
         chart = charts.loads(rows.rename({"load": label}), "server", label, "limit")
-        loads.append(Figure(slug, f"{label} against each server's limit", chart))
+        loads.append(Figure(name.lower(), f"{label} against each server's limit", chart))
         if result.case.plant.survives:
             chart = charts.loads(rows.rename({"worst_load": label}), "server", label, "limit")
-            loads.append(Figure(f"{slug}-failure", f"{label} at each server's worst failure", chart))
+            loads.append(Figure(f"{name.lower()} failure", f"{label} at each server's worst failure", chart))
     if not loads:
         chart = charts.bars(_servers(result), "server", "devices")
         loads.append(
@@ -102,25 +94,33 @@ def _sections(result: CheckedAssignment) -> list[Section]:
         )
     if result.case.factory and "coverage" in result.case.rules:
         parts.append(Section("Map", items=[_map(result.case.factory, result.devices["server"])]))
-    if history := result.solution.outcome.history:
-        step, sign = result.solution.outcome.history_unit, result.case.sign
-        end = [(max(result.seconds, history[-1][0]), history[-1][1])] if step == "seconds" else []
-        progress = pl.DataFrame(
-            [(float(at), sign * cost) for at, cost in history + end], [step, "best_cost"], orient="row"
-        )
-        levels = {} if result.bound is None else {"Proved bound": result.bound}
-        chart = charts.lines(progress, step, "best_cost", steps=True, levels=levels)
-        parts.append(
-            Section(
-                "The solver's progress", items=[Figure("progress", "The best valid assignment so far", chart)]
-            )
-        )
+    if result.solution.outcome.history:
+        parts.append(Section("The solver's progress", items=[_progress(result)]))
     if result.unassigned.height > SHOWN_DEVICES:
         parts.append(Section("Unassigned devices", items=[Table(result.unassigned)]))
     if result.devices.height > SHOWN_DEVICES:
         tables = Table(_servers(result), "Servers", search=True), replace(_devices(result), search=True)
         parts.append(Section("In full", items=tables))
     return parts
+
+
+def _progress(result: CheckedAssignment) -> Figure:
+    from offramp.report import charts
+
+    history, step = result.solution.outcome.history, result.solution.outcome.history_unit
+    if step == "seconds":
+        history = [*history, (max(result.seconds, history[-1][0]), history[-1][1])]
+    # Rounded, since where there are few values they become the axes' ticks.
+    last_step, last_cost = history[-1]
+    step_decimals, cost_decimals = decimals_for(last_step, STEP_DIGITS), decimals_for(last_cost, COST_DIGITS)
+    rows = [
+        (round(float(at), step_decimals), round(result.case.sign * cost, cost_decimals))
+        for at, cost in history
+    ]
+    levels = {} if result.bound is None else {"Proved bound": round(result.bound, cost_decimals)}
+    frame = pl.DataFrame(rows, [step, "best_cost"], orient="row")
+    chart = charts.lines(frame, step, "best_cost", steps=True, levels=levels)
+    return Figure("progress", "The best valid assignment so far", chart)
 
 
 def _labelled(result: CheckedAssignment, frame: pl.DataFrame) -> pl.DataFrame:

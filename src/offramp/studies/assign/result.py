@@ -10,16 +10,18 @@ import polars as pl
 
 from offramp.assignment.incumbent import meets
 from offramp.assignment.model.problem import UNASSIGNED
-from offramp.assignment.model.reasons import why_crowded_out
-from offramp.assignment.solving.whole import Lateness, Solution
+from offramp.assignment.solving.whole import Solution
 from offramp.errors import some_of
 from offramp.report.wording import number, percent
 from offramp.studies.assign import operations
 from offramp.studies.assign.case import Case
+from offramp.studies.assign.explanations import why_left_out, why_unanswered
 from offramp.studies.assign.money import Money
 from offramp.studies.assign.previous import Previous
 from offramp.studies.results.rerun import Rerun
 from offramp.studies.results.result import Result
+
+LEAST_SHOWN_GAP = 1e-6
 
 
 class CheckedAssignment(Result):
@@ -60,11 +62,9 @@ class CheckedAssignment(Result):
     @cached_property
     def assignment(self) -> dict[str, str] | None:
         """Each placed device's server."""
-        return (
-            None
-            if self.cost is None
-            else dict(self.devices.select("device", "server").drop_nulls().iter_rows())
-        )
+        if self.cost is None:
+            return None
+        return dict(self.devices.select("device", "server").drop_nulls().iter_rows())
 
     @cached_property
     def open(self) -> list[str]:
@@ -120,18 +120,10 @@ class CheckedAssignment(Result):
     @cached_property
     def unassigned(self) -> pl.DataFrame:
         """`device`, `reason` for each device that an answer leaves out."""
-        case, rows = self.case, []
+        rows = []
         if self.cost is not None and len(left_out := np.flatnonzero(self._hosts == UNASSIGNED)):
-            reasons = case.why_stranded()
-            crowded = np.setdiff1d(left_out, list(reasons))
-            full = why_crowded_out(
-                case.plant, self.audit.worst_loads, crowded, list(case.resources), case.further_rules
-            )
-            reasons |= dict(zip(crowded.tolist(), full, strict=True))
-            for lateness in self.solution.lateness:
-                if len(lateness.devices) == 1 and lateness.late[0] in crowded:
-                    reasons[lateness.late[0]] = self._why_late(lateness)
-            rows = [(case.devices[device], reasons[device]) for device in left_out.tolist()]
+            reasons = why_left_out(self.case, left_out, self.audit.worst_loads, self.solution.lateness)
+            rows = [(self.case.devices[device], reasons[device]) for device in left_out.tolist()]
         return pl.DataFrame(rows, dict.fromkeys(("device", "reason"), pl.String), orient="row")
 
     @cached_property
@@ -148,41 +140,7 @@ class CheckedAssignment(Result):
     @cached_property
     def reason(self) -> str | None:
         """Why there is no assignment."""
-        if self.status == "infeasible":
-            reason = self.case.why_infeasible(self.solution.outcome.prices)
-            return f"no valid assignment exists: {reason}. With --allow-unassigned, as many are placed as fit"
-        if self.status == "unknown" and self.solution.lateness and not self.solution.outcome.interrupted:
-            worst = min(self.solution.lateness, key=lambda lateness: lateness.share.min())
-            last = f"In the last one tried, {self._why_late(worst)}"
-            return f"{self.solver} found no assignment that keeps the deadlines. {last}"
-        if self.status == "unknown":
-            ending = "was interrupted before it found a" if self.solution.outcome.interrupted else "found no"
-            remedy = "a longer --time-limit" if self.solver == "auto" else "--solver auto"
-            rules = (
-                f", or more servers for the {' and '.join(self.case.further_rules)} rule"
-                if self.case.further_rules
-                else ""
-            )
-            return f"{self.solver} {ending} valid assignment, though one may exist: try {remedy}{rules}"
-        return None
-
-    def _why_late(self, lateness: Lateness) -> str:
-        case, share = self.case, lateness.share.min()
-        assert case.queues is not None
-        where = (
-            f"alone on {case.servers[lateness.server]}"
-            if len(lateness.devices) == 1
-            else f"on {case.servers[lateness.server]}"
-        )
-        if lateness.failed != UNASSIGNED:
-            where += f" after {case.servers[lateness.failed]} failed"
-        device = case.devices[lateness.late[lateness.share.argmin()]]
-        verdict = "short of" if share < case.queues.on_time else "too near to be sure of"
-        return (
-            f"{device} had {percent(share)} of its tasks on time {where}, "
-            f"{verdict} {100 * case.queues.on_time:g} %: "
-            "relax its deadline_s, lower --on-time, or add a faster server"
-        )
+        return why_unanswered(self.case, self.solution, self.solver)
 
     @cached_property
     def summary(self) -> pl.DataFrame:
@@ -245,27 +203,25 @@ class CheckedAssignment(Result):
             return f"Placed {what} {amount}, which is proved optimal."
         if self.gap is None:
             return f"Placed {what} {amount}."
-        quality = f"within {self.gap * 100:.3g} % of" if self.gap else "which is"
-        return f"Placed {what} {amount}, {quality} {best}."
+        if not self.gap:
+            return f"Placed {what} {amount}, which is {best}."
+        gap_percent = float(f"{100 * max(self.gap, LEAST_SHOWN_GAP):.3g}")
+        return f"Placed {what} {amount}, within {number(gap_percent)} % of {best}."
 
     def to_json(self) -> dict[str, Any]:
-        document = {
-            name: getattr(self, name)
-            for name in (
-                "status",
-                "cost",
-                "bound",
-                "gap",
-                "seconds",
-                "assignment",
-                "reason",
-                "solver",
-                "open",
-                "on_time",
-                "failover",
-                "ignored",
-            )
-        }
+        names = (
+            "status",
+            "cost",
+            "bound",
+            "gap",
+            "seconds",
+            "assignment",
+            "reason",
+            "solver",
+            "open",
+            "on_time",
+        )
+        document = {name: getattr(self, name) for name in (*names, "failover", "ignored")}
         delays = self.solution.delays
         document["delays"] = (
             []

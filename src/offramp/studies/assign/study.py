@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from offramp.assignment.model.factory import Memory
 from offramp.assignment.model.plant import Plant
@@ -73,12 +72,8 @@ def assign(
     options.check(given)
     solver_named(solver)
     earlier = None if previous is None else read_assignment(previous)
-    if earlier is not None and "backup" not in earlier.columns:
-        earlier = earlier.with_columns(backup=pl.lit(None, pl.String))
-    case = _case(
-        given,
-        set() if earlier is None else {*earlier["server"].drop_nulls(), *earlier["backup"].drop_nulls()},
-    )
+    named = set() if earlier is None else {*earlier["server"].drop_nulls(), *earlier["backup"].drop_nulls()}
+    case = _case(given, named)
     _refuse_what_cannot_be_honoured(case, given)
     before = None
     if previous is not None and earlier is not None:
@@ -94,21 +89,9 @@ def assign(
         time_limit, iterations, seed, particles or SolverSettings.particles, model_file, start
     )
     tiers = case.tiers() if allow_unassigned else None
-    if (
-        before
-        and solver == "auto"
-        and given.keys().isdisjoint(("time_limit", "iterations"))
-        and case.plant.is_plain
-    ):
-        # A re-plan is wanted soon. It takes the usual time only if there is no answer by then.
-        quick_s = min(max(REPLAN_S_PER_DEVICE * len(case.devices), MIN_REPLAN_S), time_limit)
-        solution = _solve(case, solver, replace(settings, time_limit_s=quick_s), before, tiers)
-        unanswered = solution.status == "unknown" or solution.fell_back
-        if unanswered and not solution.outcome.interrupted and quick_s < time_limit:
-            longer = _solve(case, solver, replace(settings, time_limit_s=time_limit - quick_s), before, tiers)
-            solution = replace(longer, seconds=solution.seconds + longer.seconds)
-    else:
-        solution = _solve(case, solver, settings, before, tiers)
+    has_own_limit = "time_limit" in given or "iterations" in given
+    is_quick = before and solver == "auto" and case.plant.is_plain and not has_own_limit
+    solution = (_solve_soon if is_quick else _solve)(case, solver, settings, before, tiers)
     return AssignResult(case, solution, solver, before, options.rerun_of(given))
 
 
@@ -154,6 +137,19 @@ def _refuse_what_cannot_be_honoured(case: Case, given: dict[str, Any]) -> None:
         )
 
 
+def _solve_soon(
+    case: Case, solver: str, settings: SolverSettings, before: Previous | None, tiers: np.ndarray | None
+) -> Solution:
+    """A re-plan takes the usual time only if there is no answer sooner."""
+    quick_s = min(max(REPLAN_S_PER_DEVICE * len(case.devices), MIN_REPLAN_S), settings.time_limit_s)
+    quick = _solve(case, solver, replace(settings, time_limit_s=quick_s), before, tiers)
+    left_s = settings.time_limit_s - quick_s
+    if quick.outcome.interrupted or not left_s or not (quick.status == "unknown" or quick.fell_back):
+        return quick
+    longer = _solve(case, solver, replace(settings, time_limit_s=left_s), before, tiers)
+    return replace(longer, seconds=quick.seconds + longer.seconds)
+
+
 def _solve(
     case: Case, solver: str, settings: SolverSettings, before: Previous | None, tiers: np.ndarray | None
 ) -> Solution:
@@ -175,4 +171,6 @@ def _solve(
         from offramp.assignment.solving.deadlines import solve_on_time
 
         solution = solve_on_time(plant, case.queues, attempt, settings, tiers, estimates=solver == "auto")
+    if (plan := solution.outcome.assignment) is not None:
+        solution = replace(solution, outcome=replace(solution.outcome, assignment=plant.renumbered(plan)))
     return before.uncapped(solution, capped.move_cost, dearest) if before else solution

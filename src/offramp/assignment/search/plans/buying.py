@@ -25,8 +25,10 @@ MAX_TREE_COPIES = 4  # of a kind, on average: the tree cannot tell that like ser
 MAX_PROGRAM_COLUMNS = 3_000
 TREE_SHARE, LOOSE_TREE_SHARE = 0.85, 0.2  # of the time, where servers can be filled exactly and where not
 FIRST_EXCHANGES, TREE_STEPS_PER_EXCHANGE, STEPS_PER_EXCHANGE, STEPS_PER_TRIAL = 12, 4, 3, 8
+RELAXING_SHARE, GUIDING_SHARE, PROGRAM_SHARE = 0.15, 0.3, 0.7  # of the time left, for one call of HiGHS
 PROPOSAL_SHARE = 0.6  # of the trials
 KEPT_SURPLUS = 0.6  # of the best plan's, for a purchase to be worth a try where room is wasted
+AMPLE_SURPLUS = 0.05  # of the demand
 FEW_DEVICES = 30
 STALLED_STEPS_PER_DEVICE = 15  # end the search of a plant of few devices
 
@@ -44,7 +46,7 @@ class Buyer:
                 plant.among(np.arange(plant.server_count)),
                 plant.price[plant.kind],
                 incumbent.stop,
-                max(0.15 * self._left_s(), 0.01),
+                max(RELAXING_SHARE * self._left_s(), 0.01),
             )
             self._exchanges = Exchanges(self._tree)
             shares = self._covers.worth / self._covers.demand[:, None]
@@ -55,14 +57,16 @@ class Buyer:
         self._race = Race(incumbent, settings) if races else None
         self._fills_exactly = races and (not kinds.resource_count or has_knapsacks(in_whole_units(kinds)[0]))
         self._least_unraced, self._lock = math.inf, threading.Lock()
-        self._guidance = Guidance(plant, self._covers, None if self._fills_exactly else 0.3 * self._left_s())
+        self._guidance = Guidance(
+            plant, self._covers, None if self._fills_exactly else GUIDING_SHARE * self._left_s()
+        )
 
     @staticmethod
     def has_tree(plant: Plant) -> bool:
         few = plant.choice_count <= MAX_TREE_PAIRS and plant.count.mean() <= MAX_TREE_COPIES
         return bool(few and plant.price.any() and not plant.survives)
 
-    def steps(self, thread: int, threads: int) -> Iterator[None]:
+    def steps(self, thread: int) -> Iterator[None]:
         incumbent, random = self._incumbent, np.random.default_rng([self._settings.seed, thread])
         trials = Trials(incumbent, self._guidance, self._settings.start, random)
         proving = self._prove(random) if thread == 0 else iter(())
@@ -72,7 +76,7 @@ class Buyer:
             if devices <= FEW_DEVICES and stalled >= STALLED_STEPS_PER_DEVICE * devices:
                 return
             proved = next(proving, False)
-            if not proved or threads == 1:
+            if not proved or self._settings.threads == 1:
                 self._search(step, trials, random)
             stalled, cost = stalled + 1 if incumbent.cost == cost and not proved else 0, incumbent.cost
             if self._tree and thread == 0:
@@ -84,9 +88,7 @@ class Buyer:
         race, plant = self._race, self._plant
         if race is None:
             proposal = self._proposal(random) if random.random() < PROPOSAL_SHARE else None
-            trials.step(
-                None if proposal is None else np.bincount(plant.kind[proposal], minlength=len(plant.count))
-            )
+            trials.step(None if proposal is None else plant.counts_of(proposal))
             return
         if race.is_stale and step % STEPS_PER_EXCHANGE == 0:
             self._exchange(random)
@@ -96,8 +98,12 @@ class Buyer:
     def _prove(self, random: np.random.Generator) -> Iterator[bool]:
         incumbent, plant, tree = self._incumbent, self._plant, self._tree
         if not self._fills_exactly:
-            mix = self._guidance.mix if plant.tolerance is None else cheapest_mix(plant, 0.3 * self._left_s())
-            bound, counts = cheapest_cover(plant, self._covers, mix, 0.3 * self._left_s())
+            mix = (
+                self._guidance.mix
+                if plant.tolerance is None
+                else cheapest_mix(plant, GUIDING_SHARE * self._left_s())
+            )
+            bound, counts = cheapest_cover(plant, self._covers, mix, GUIDING_SHARE * self._left_s())
             incumbent.prove(bound)
             if counts is not None:
                 self._guidance.proposals.append(np.where(plant.price > 0, counts, plant.count))
@@ -116,7 +122,7 @@ class Buyer:
             yield True
         # The program knows no tolerances, so it is the same in every round that has some.
         if plant.choice_count <= MAX_PROGRAM_COLUMNS and plant.tolerance is None:
-            deadline, program = time.perf_counter() + 0.7 * self._left_s(), PlantProgram(plant)
+            deadline, program = time.perf_counter() + PROGRAM_SHARE * self._left_s(), PlantProgram(plant)
             bound = program.branch_and_bound(
                 incumbent.offer,
                 incumbent.should_stop,
@@ -146,26 +152,24 @@ class Buyer:
         return self._exchanges.propose(bought, self._worth, random)
 
     def _enter(self, purchases: Iterable[Purchase | None], *, wanted: bool = False) -> None:
-        plant, plan = self._plant, self._incumbent.choice
+        plant = self._plant
         assert self._tree is not None
         for purchase in filter(None, purchases):
-            surplus = self._worth[:, purchase.servers].sum(axis=1) - 1
-            roomy = (
-                plan is None
-                or (
-                    surplus
-                    >= KEPT_SURPLUS * np.minimum(self._worth[:, plant.bought(plan)].sum(axis=1) - 1, 0.05)
-                ).all()
-            )
-            if self._race and (self._fills_exactly or roomy or wanted):
+            if self._race and (self._fills_exactly or wanted or self._is_roomy(purchase)):
                 self._race.enter(purchase)
             else:
                 with self._lock:
                     self._least_unraced = min(self._least_unraced, purchase.bound)
-                self._guidance.proposals.append(
-                    np.bincount(plant.kind[purchase.servers], minlength=len(plant.count))
-                )
+                self._guidance.proposals.append(plant.counts_of(purchase.servers))
             self._tree.hand_over(purchase)
+
+    def _is_roomy(self, purchase: Purchase) -> bool:
+        if (plan := self._incumbent.choice) is None:
+            return True
+        own, best = (
+            self._worth[:, some].sum(axis=1) - 1 for some in (purchase.servers, self._plant.bought(plan))
+        )
+        return bool((own >= KEPT_SURPLUS * np.minimum(best, AMPLE_SURPLUS)).all())
 
     def _cutoff(self) -> float:
         return self._incumbent.cost - (1 - 1e-5) * self._plant.has_whole_costs

@@ -59,7 +59,7 @@ class _Contender:
     ) -> tuple[Incumbent, Builder, list[Search], Prover] | None:
         """None if this purchase is proved too small."""
         problem = whole.problem.among(self.servers)
-        if not np.diff(problem.first_pair).all():
+        if problem.has_stranded_device:
             return None
         problem, left_s = in_whole_units(problem)[0], whole.deadline - time.perf_counter()
         if (relaxation := relax_purchase(problem)).bound == math.inf:

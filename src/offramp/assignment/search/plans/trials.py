@@ -1,8 +1,8 @@
 """Search under any rules: fit all devices on a cheaper purchase, or rearrange them on the present one."""
 
-import math
 from collections import Counter, deque
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from offramp.assignment.incumbent import Incumbent
 from offramp.assignment.model.covers import Covers
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import UNASSIGNED
+from offramp.assignment.search import log_uniform
 from offramp.assignment.search.plans.refilling import Devices, Effort, refill
 from offramp.assignment.solver import Outcome, SolverSettings
 from offramp.errors import InputError
@@ -51,7 +52,6 @@ class Guidance:
         self.packing = Devices.of(plant, kinds.cost + rent)
         self.saving = Devices.of(plant, kinds.cost) if plant.price.any() else self.packing
         self.floor = kinds.least_per_device(kinds.cost).sum()
-        self.spread = float(-kinds.least_per_device(-kinds.cost).sum() - self.floor)
         self.snugness = (
             rent.mean() or self.packing.guide.mean() or plant.price.mean() / plant.device_count or 1.0
         )
@@ -65,6 +65,7 @@ class Trials:
         self, incumbent: Incumbent, guidance: Guidance, start: np.ndarray | None, random: np.random.Generator
     ) -> None:
         self._incumbent, self._guidance, self._random = incumbent, guidance, random
+        self._draw = partial(log_uniform, random)
         self._plant: Plant = incumbent.problem
         nowhere = np.full(self._plant.device_count, UNASSIGNED)
         self.draft = self._plant.choice_of(nowhere if start is None else start)
@@ -114,17 +115,7 @@ class Trials:
             effort = Effort(
                 patience * last, 0, 0.0, guidance.snugness * (self._draw(0.3, 30) if patience else 1)
             )
-            self.draft = refill(
-                plant,
-                guidance.packing,
-                servers,
-                price,
-                self.draft,
-                order,
-                effort,
-                random,
-                self._incumbent.stop,
-            )
+            self.draft = self._refilled(guidance.packing, servers, price, self.draft, effort, order)
             if last or UNASSIGNED not in self.draft[0]:
                 break
         self._offer(self.draft)
@@ -186,7 +177,7 @@ class Trials:
         return options[(roominess * 2 - np.log1p(tries) + 0.5 * random.gumbel(size=len(options))).argmax()]
 
     def _counts(self, plan: np.ndarray) -> np.ndarray:
-        return np.bincount(self._plant.kind[self._plant.bought(plan)], minlength=len(self._plant.count))
+        return self._plant.counts_of(self._plant.bought(plan))
 
     def _servers(self, counts: np.ndarray, plan: np.ndarray) -> np.ndarray:
         """So many of each kind, by preference those that `plan` uses most."""
@@ -207,19 +198,16 @@ class Trials:
         return servers
 
     def _refilled(
-        self, devices: Devices, servers: np.ndarray, price: np.ndarray, wish: np.ndarray, effort: Effort
+        self,
+        devices: Devices,
+        servers: np.ndarray,
+        price: np.ndarray,
+        wish: np.ndarray,
+        effort: Effort,
+        order: np.ndarray | None = None,
     ) -> np.ndarray:
-        return refill(
-            self._plant,
-            devices,
-            servers,
-            price,
-            wish,
-            self._by_size,
-            effort,
-            self._random,
-            self._incumbent.stop,
-        )
+        order, stop = self._by_size if order is None else order, self._incumbent.stop
+        return refill(self._plant, devices, servers, price, wish, order, effort, self._random, stop)
 
     def _offer(self, plan: np.ndarray) -> None:
         if UNASSIGNED not in plan[0]:
@@ -233,6 +221,3 @@ class Trials:
         return self._draw(0.02, 2) * (
             regret or self._guidance.saving.guide.mean() or 1e-9 * self._guidance.snugness
         )
-
-    def _draw(self, low: float, high: float) -> float:
-        return low * math.pow(high / low, self._random.random())
