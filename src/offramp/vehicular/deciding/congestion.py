@@ -16,21 +16,21 @@ from offramp.vehicular.simulation.state import Crowd, Decision, State, Way
 LINK, CPU, OWN_CPU = range(3)  # in `State.crowds`
 
 # Later arrivals: on a vehicle, and at an RSU that serves them in line, by shares or by rank.
-ON_BOARD_HARM = 0.42
+ON_BOARD_HARM = 0.42  # of a task that is on time, against one that is late
 LINE_HARM = 2.1
-SHARED_HARM = 2.5
-SHARED_WAITING = 4.0
-SHARED_STAKE = 3.5
-RANKED_PLACES = 4.0
-RANKED_REACH = 3.6
+SHARED_HARM = 2.5  # for each second of its work
+SHARED_WAITING = 4.0  # and of its wait
+SHARED_STAKE = 3.5  # the most that one of them pays, in stakes
+RANKED_PLACES = 4.0  # the most tasks whose place it takes
+RANKED_REACH = 3.6  # the most backlog that counts, in units of its own work
 RANKED_HARM = 6.0
 # Those present.
-RIVAL_LOSS = 3.6
-RIVAL_REACH = 3.2
+RIVAL_LOSS = 3.6  # the weight of the chance of making one late
+RIVAL_REACH = 3.2  # how much its spare time shields it
 DRAINING = 6.1
 # The radio.
 JAMMING_HARM = 0.45
-SIDELINK_SHARING = 0.41
+SIDELINK_SHARING = 0.41  # how much each transfer nearby slows one
 SIDELINK_HARM = 0.54
 # How far a time may lie from its estimate, as shares of its parts.
 RADIO_SPREAD = 0.031

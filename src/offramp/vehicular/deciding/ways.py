@@ -22,7 +22,7 @@ from offramp.vehicular.world.records import Vehicle
 
 
 @inline
-def seconds_in_range(site: Rsu, vehicle: Vehicle) -> float:
+def _seconds_in_range(site: Rsu, vehicle: Vehicle) -> float:
     x_m, y_m = vehicle.x_m - site.x_m, vehicle.y_m - site.y_m
     return time_in_range_s(x_m, y_m, vehicle.x_mps, vehicle.y_mps, site.range_m)
 
@@ -68,7 +68,7 @@ def way_to_site(state: State, task: Decision, where: int, way: Way, seen: Target
     seen.cpu_ghz = site.cpu_hz * 1e-9
     seen.distance_m = math.sqrt(distance_m2(site, vehicle))
     seen.link_mbps = bps * 1e-6
-    seen.time_in_range_s = seconds_in_range(access, vehicle)
+    seen.time_in_range_s = _seconds_in_range(access, vehicle)
     way.stay_s = _stay_s(state, task, seen.time_in_range_s)
     if access.hands_over and way.stay_s < task.due_s - task.decided_s:
         ahead_s = seen.time_in_range_s + state.physics.slot_s
@@ -142,7 +142,7 @@ def is_about_to_leave(state: State, task: Decision) -> bool:
     site, vehicle = state.sites[task.site], state.vehicles[task.vehicle]
     upload_s = task.size_bits / link_bps(site, vehicle, vehicle.tx_power_w * task.gain, site.usual_w)
     download_s = expected_download_s(site, vehicle, task.gain, task.size_bits * state.physics.result_ratio)
-    in_range_s = seconds_in_range(site, vehicle)
+    in_range_s = _seconds_in_range(site, vehicle)
     is_leaving = in_range_s < MAX_TIME_IN_RANGE_S and not site.hands_over
     return is_leaving and upload_s + task.cycles / site.cpu_hz + download_s > in_range_s
 

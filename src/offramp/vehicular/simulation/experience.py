@@ -9,7 +9,7 @@ MEMORY = 48.0
 FIRST_SPAN = 3.3  # a queue's first stage counts as having come after this many times its own work
 LONG_WAIT = 18.0  # the cost of waiting is probed with the queue's usual work, and this many times that
 WAIT_AS_LOSS = 0.33  # the chance that a wait loses a task with no time to spare
-CLEAR_ON_BOARD = 1.5
+CLEAR_ON_BOARD = 1.5  # how much of what a jam has cost a task is added back to its stake
 CLEAR_AT_RSU = 0.19
 
 # Lost causes ruin all that an RSU gains by serving, except where it shields the tasks that can be on time.
