@@ -12,7 +12,8 @@ from offramp.assignment.model.covers import Covers
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import UNASSIGNED
 from offramp.assignment.search import log_uniform
-from offramp.assignment.search.plans.refilling import Devices, Effort, refill
+from offramp.assignment.search.plans.loads import Devices
+from offramp.assignment.search.plans.refilling import Effort, refill
 from offramp.assignment.solver import Outcome, SolverSettings
 from offramp.errors import InputError
 
