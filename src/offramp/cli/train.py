@@ -32,7 +32,7 @@ def train(
     observation
         What the learner sees: paper, the default, or extended, which is all that marginal sees.
     learning_rate
-        Default: 0.001; for ppo and mappo 0.003, and for marginal-rl 0.002.
+        Default: 0.001; for ppo and mappo 0.003, and for marginal-rl 0.008.
     discount
         Default: the paper's 0.9, or for ppo, mappo and sac 0.
     """

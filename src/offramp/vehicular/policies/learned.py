@@ -30,7 +30,7 @@ LEARNED = {
     ),
     "marginal-rl": Recipe(
         {"algorithm": "correction", "episodes": 80, "hidden": (30,), "batch": 512}
-        | {"learning_rate": 0.002, "final_learning_rate_share": 0.2},
+        | {"learning_rate": 0.008, "final_learning_rate_share": 0.1},
         corrects_marginal=True,
     ),
 }

@@ -22,9 +22,9 @@ from offramp.vehicular.system.system import System
 from offramp.vehicular.training.twins import COMMON, OWN, Twins, features_for
 from offramp.vehicular.training.windows import TrainingEpisodes, episode_slots, tasks_per_slot
 
-WORK_PER_EPISODE = 500_000  # see `_work_of_run`
+WORK_PER_EPISODE = 450_000  # see `_work_of_run`
 RUN_TASKS, RUN_DEADLINES = 2_000, 8  # a run is cut short once it spans both
-FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.1, 0.05  # as shares of `marginal`'s mean cost
+FIRST_TEMPERATURE, LAST_TEMPERATURE = 0.25, 0.03  # as shares of `marginal`'s mean cost
 VALIDATION_SHARE, LEAST_VALIDATION_RUNS = 0.02, 10  # of the training's runs
 SURE = 2.0  # standard errors
 _ESTIMATE = OWN.index("target_marginal")
@@ -73,7 +73,7 @@ def improve_on_marginal(
     rounds, reward, rewards, evaluations, start = 0, 0.0, [], {}, time.perf_counter()
     for episode in range(1, settings.episodes + 1):
         progress, costs = (episode - 1) / settings.episodes, []
-        temperature = unit * (FIRST_TEMPERATURE + progress * (LAST_TEMPERATURE - FIRST_TEMPERATURE))
+        temperature = unit * FIRST_TEMPERATURE * (LAST_TEMPERATURE / FIRST_TEMPERATURE) ** progress
         while rounds < episode * rounds_per_episode:  # one round of a large scenario lasts several episodes
             seen, of_tasks = twins.play(correction.latest(), temperature)
             correction.learn(seen, progress)

@@ -25,7 +25,7 @@ OWN = tuple(name for name in TARGET_FEATURES if name not in (*LABELS, "target_al
 _COMMON_WIDTH, _OWN_WIDTH = len(COMMON), len(OWN)
 
 TASKS_AT_ONCE, MOST_TWINS, MOST_FAMILIES = 64_000, 8, 4
-HORIZON = 0.7  # in deadlines: a task that arises x of these after a decision counts (1 + x) / exp(x)
+HORIZON = 1.0  # in deadlines: a task that arises x of these after a decision counts (1 + x) / exp(x)
 UNTRIED_GAP = 5.0  # in temperatures; a target that is so far behind the best is not tried
 _ENDED = np.dtype([(name, np.float64) for name in ("cost", "time_s", "ended_s")] + [("site", np.int64)])
 
