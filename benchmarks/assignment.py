@@ -124,7 +124,7 @@ def scale(_: Path) -> Iterator[Row]:
             return by_command(name, *plants.write_plant(plant, folder), **options)
 
         devices, servers = plants.full_plant(1050, 50, 0.9, SEED)
-        first = offramp.assign(devices.head(1000), servers, time_limit=2)
+        first = offramp.assign(devices.head(1000), servers, time_limit=SECONDS)
         first.devices.write_csv(folder / "previous.csv")
         busiest = first.devices["server"].value_counts().sort("count", "server")["server"][-1]
         replan = {"from": folder / "previous.csv", "move_cost": first.cost / 1000}
