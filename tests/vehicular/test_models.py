@@ -15,6 +15,7 @@ from offramp.vehicular.policies.parsing import parse_policies
 from offramp.vehicular.policies.terms import unequal_terms
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
+from offramp.vehicular.training.views import view_of
 
 STORED = offramp.Model.load(Path(__file__).parents[1] / "stored" / "model-1.safetensors")
 FREE = {"offload.split": True, "offload.power": True, "duration_s": 3}
@@ -132,3 +133,11 @@ def test_one_sentence_says_where_terms_differ():
         "The terms differ: a has fraction and power only on a grid; b has every action; "
         "c has no choice of fraction or power."
     )
+
+
+@pytest.mark.parametrize(("scenario", "observation"), [("highway", "full"), ("classes", "extended")])
+def test_an_outside_agent_can_see_all_that_our_learners_do(scenario, observation):
+    environment = offramp.VehicularEnv(scenario, observation=observation)
+    ours = view_of("ppo", environment.decisions.system, "extended").features
+    assert environment.features == ours
+    assert environment.reset(seed=0)[0].shape == (len(ours),)

@@ -33,15 +33,16 @@ class Decisions:
         reward: str,
         allocator: Any,
     ) -> None:
-        if observation not in ("paper", "extended"):
-            raise InputError(f"observation={observation!r}: must be 'paper' or 'extended'")
+        if observation not in ("paper", "extended", "full"):
+            raise InputError(f"observation={observation!r}: must be 'paper', 'extended' or 'full'")
         if reward not in ("ended", "expected"):
             raise InputError(f"reward={reward!r}: must be 'ended' or 'expected'")
         self.system = build_system(load_scenario(scenario, changes))
         self.allocator = parse_allocator(allocator or self.system.scenario.allocator)[0]
         self.actions, self.charges_early = Actions(self.system, actions), reward == "expected"
         self.features = FEATURES if observation == "paper" else EXTENDED_FEATURES
-        if observation == "extended" and self.system.has_freedoms:
+        needs_more = self.system.has_freedoms or self.system.scenario.tasks.classes
+        if observation == "full" or (observation == "extended" and needs_more):
             self.features = extended_features(self.system)
         sight = PAPERS if observation == "paper" else EXTENDED
         if self.charges_early or len(self.features) > len(EXTENDED_FEATURES):

@@ -19,7 +19,7 @@ class VehicularEnv(Environment, gymnasium.Env[Observation, Any]):
 
     | | |
     |---|---|
-    | `observation` | The task's `features`: the `"paper"`'s 8, or `"extended"` |
+    | `observation` | The task's `features`: the `"paper"`'s 8, `"extended"`, or `"full"` with each target's |
     | `actions` | `"exact"`: a target, in a `Dict` with any fraction and power; `"discrete"`; or `"box"` |
     | `reward` | Minus the cost of the tasks that `"ended"`, or minus the change in `"expected"` cost |
     | `info` | `task_ids` and `costs` of those that ended; `task`, `vehicle` and `action_mask` of the next |
