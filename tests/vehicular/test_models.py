@@ -141,3 +141,13 @@ def test_an_outside_agent_can_see_all_that_our_learners_do(scenario, observation
     ours = view_of("ppo", environment.decisions.system, "extended").features
     assert environment.features == ours
     assert environment.reset(seed=0)[0].shape == (len(ours),)
+
+
+def test_the_terms_name_a_cloud_that_is_not_offered_and_an_agent_that_sees_less():
+    def terms(policies, **keys):
+        return unequal_terms(parse_policies(policies), build_system(load_scenario("highway", keys)))
+
+    assert "the cloud is open only to cloud" in terms("cloud,edge")
+    assert terms("cloud,edge", cloud={"offered": True}) is terms("cloud") is None
+    agent = offramp.VehicularEnv().as_policy(lambda seen, masks: masks[:, 1])
+    assert "mine sees only the paper's features" in terms({"mine": agent, "marginal": "marginal"})

@@ -24,7 +24,7 @@ from offramp.studies.results.result import Result
 from offramp.studies.sweep.axes import SCENARIO, Axis, cell, checked_axes, combinations, described
 from offramp.vehicular.policies.learned import PAPER
 from offramp.vehicular.policies.parsing import Policy, parse_policies
-from offramp.vehicular.policies.terms import unequal_terms
+from offramp.vehicular.policies.terms import as_sentence, differences
 from offramp.vehicular.scenario.effects import in_effect
 from offramp.vehicular.scenario.keys import Scenario
 from offramp.vehicular.scenario.named import BUILT_IN, is_named
@@ -158,14 +158,17 @@ class Sweep(Result):
     def remarks(self) -> list[str]:
         places: dict[str, list[str]] = {}
         for varied, terms in zip(self.grid, self._terms, strict=True):
-            if terms:
-                places.setdefault(terms, []).append(described(varied).removeprefix(f"{SCENARIO} = "))
-        return [terms + self._where(own) for terms, own in places.items()]
+            for difference in terms:
+                places.setdefault(difference, []).append(described(varied).removeprefix(f"{SCENARIO} = "))
+        by_place: dict[str, list[str]] = {}
+        for difference, own in places.items():
+            by_place.setdefault(self._where(own), []).append(difference)
+        return [as_sentence(found) + where for where, found in by_place.items()]
 
     def to_json(self) -> dict[str, Any]:
         points = [
             {"set": {key: plain(value) for key, value in varied.items()}, "policies": entries}
-            | {"bound": summaries.bound_json(point), "terms": terms}
+            | {"bound": summaries.bound_json(point), "terms": as_sentence(terms) if terms else None}
             for varied, point, entries, terms in zip(
                 self.grid, self.points, self._entries, self._terms, strict=True
             )
@@ -232,8 +235,12 @@ class Sweep(Result):
         return f" That holds for {'; '.join(points)}."
 
     @cached_property
-    def _terms(self) -> list[str | None]:
-        return [unequal_terms(point.policies, point.system) for point in self.points]
+    def _terms(self) -> list[list[str]]:
+        """Between the policies that have a result."""
+        return [
+            differences([one for one in point.policies if one.label in point.pooled], point.system)
+            for point in self.points
+        ]
 
     def _finding(self) -> str:
         count, costs = len(self.points), self.summary["cost"].sort()

@@ -51,6 +51,7 @@ class AgentPolicy:
     def __init__(self, agent: Agent, decisions: Decisions) -> None:
         self.__name__, self._agent, self._seats = name_of(agent), agent, Seats(decisions, MAX_BATCH)
         self._targets = [move.target for move in decisions.actions.moves]
+        self.observed_features = decisions.features
         self._target_count = decisions.system.target_count
         self._features = [
             (name, "", None) if name in COLUMNS else name.rpartition("_") for name in decisions.features

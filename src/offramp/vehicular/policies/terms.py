@@ -20,27 +20,43 @@ _SIGHTS = {
 
 
 def unequal_terms(policies: Sequence[Policy], system: System) -> str | None:
-    """One sentence on where trained policies differ in what they may see or do; None where they do not.
+    """One sentence on where the policies differ in what they may see or do; None where they do not."""
+    return as_sentence(found) if (found := differences(policies, system)) else None
 
-    Blind rules, such as `local` and `edge`, are what their names say, and are left out.
+
+def as_sentence(found: Sequence[str]) -> str:
+    return f"The terms differ: {'; '.join(found)}."
+
+
+def differences(policies: Sequence[Policy], system: System) -> list[str]:
+    """In sight, in actions, and in the use of a cloud that is not offered.
+
+    Blind rules, such as `local` and `edge`, are what their names say, and are left out of the first two.
     """
-    terms = [
-        (policy.label, _sight(decider), _limits(_actions(decider, system), system))
-        for policy in policies
-        for decider in policy.deciders
+    deciders = [(policy.label, decider) for policy in policies for decider in policy.deciders]
+    seeing = [
+        (label, decider)
+        for label, decider in deciders
         if not isinstance(decider, str) or (decider in RULES and RULES[decider].sees != "nothing")
     ]
-    clauses = [
-        *_clauses([(label, sight) for label, sight, _ in terms], "sees", "see"),
-        *_clauses([(label, limits) for label, _, limits in terms], "has", "have"),
+    limits = [(label, _limits(_actions(decider, system), system)) for label, decider in seeing]
+    found = [
+        _clauses([(label, _sight(decider)) for label, decider in seeing], "sees", "see"),
+        _clauses(limits, "has", "have"),
     ]
-    return f"The terms differ: {'; '.join(clauses)}." if clauses else None
+    in_cloud = [label for label, decider in deciders if isinstance(decider, str) and decider == "cloud"]
+    if 0 < len(in_cloud) < len(deciders) and not system.scenario.cloud.offered:
+        found.append([f"the cloud is open only to {_listed(in_cloud)}, unless cloud.offered is set"])
+    return ["; ".join(clauses) for clauses in found if clauses]
 
 
 def _sight(decider: Decider) -> str:
     if isinstance(decider, str):
         return _SIGHTS[RULES[decider].sees]
-    is_papers = isinstance(decider, Model) and set(decider.features) <= set(FEATURES) and not decider.masked
+    if isinstance(decider, Model):
+        is_papers = set(decider.features) <= set(FEATURES) and not decider.masked
+    else:
+        is_papers = getattr(decider, "observed_features", None) == FEATURES  # an environment's `as_policy`
     return _SIGHTS["paper" if is_papers else "extended"]
 
 
