@@ -11,6 +11,7 @@ from offramp.errors import InputError
 from offramp.learning.model import Model
 from offramp.learning.onnx_export import OPSET, to_onnx
 from offramp.report.content import Table
+from offramp.report.tables import TERMINAL_ROWS
 from offramp.storage import check_out_file, write_atomically
 from offramp.studies.results.result import Rerun, Result
 from offramp.vehicular.deciding.features import is_feature
@@ -55,7 +56,7 @@ class Export(Result):
         moves = self._moves()
         schema = {"fraction": pl.Float64, "back_off_db": pl.Float64}
         return [
-            Table(self.summary),
+            Table(self.summary, note="--json lists them all." if self.summary.height > TERMINAL_ROWS else ""),
             *([Table(pl.DataFrame(moves, schema_overrides=schema))] if moves else []),
         ]
 
