@@ -112,3 +112,16 @@ def test_learners_see_what_they_are_given_and_unequal_terms_are_said(command, mo
     printed = command(*words, "--observation", "extended")
     assert (printed.status, "terms differ" in printed.out) == (0, False)
     assert command(*words, "--observation", "all").status == 2
+
+
+def test_it_has_a_comparisons_tables_and_gives_tied_policies_one_rank():
+    def stay(tasks):
+        return tasks["in_range"] * 0
+
+    stay.learning_curves = {"reward": [1.0, 2.0]}
+    policies = {"one": stay, "two": stay, "marginal": "marginal", "greedy": "greedy"}
+    result = offramp.benchmark(policies, "classes", seeds=2)
+    assert result.curves["reward"].to_list() == [1, 2, 1, 2]
+    assert result.delays.height == 4 < result.classes.height
+    assert "one is number 3 of 4" in result.answer
+    assert "two is number 3 of 4" in result.answer

@@ -105,6 +105,18 @@ class Benchmark(Result):
         """A row for each scenario, policy, training run and seed."""
         return self.sweep.runs
 
+    @property
+    def delays(self) -> pl.DataFrame:
+        return self.sweep.delays
+
+    @property
+    def classes(self) -> pl.DataFrame:
+        return self.sweep.classes
+
+    @property
+    def curves(self) -> pl.DataFrame:
+        return self.sweep.curves
+
     @cached_property
     def summary(self) -> pl.DataFrame:
         """The ranking. A policy with a failed run comes last, and has no score."""
@@ -182,8 +194,9 @@ class Benchmark(Result):
         saving = 100 * (1 - scores[best] / scores[others[0]])
         lead = f"it costs {saving:.{decimals_for(saving, 2)}f} % less than {others[0]}"
         certainty = ranking.certainty(self._scores, best, others[0])
+        ranks = dict(self.summary.select("policy", "rank").rows())
         behind = (
-            f" {label} is number {list(scores).index(label) + 1} of {len(scores)}, "
+            f" {label} is number {ranks[label]} of {len(scores)}, "
             f"and costs {100 * (scores[label] / scores[best] - 1):.1f} % more than {best}."
             for label in self._entrants
             if label in others[1:]

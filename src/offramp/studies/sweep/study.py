@@ -146,6 +146,11 @@ class Sweep(Result):
         return self._with_keys(list(map(details.class_rows, self._entries)))
 
     @property
+    def curves(self) -> pl.DataFrame:
+        """A row for each point, and each episode of each training run that has curves."""
+        return self._with_keys([summaries.learning_curves(point.policies) for point in self.points])
+
+    @property
     def answer(self) -> str:
         failed = f" {len(self.failures)} runs failed and are left out." if self.failures else ""
         return self._finding() + failed
@@ -222,9 +227,8 @@ class Sweep(Result):
         return [*along, Section("The best policy at each point", items=[table]), stages]
 
     def csv_files(self) -> Mapping[str, pl.DataFrame]:
-        curves = [summaries.learning_curves(point.policies) for point in self.points]
         files = {"runs.csv": self.runs, "delays.csv": self.delays, "classes.csv": self.classes}
-        files["curves.csv"] = self._with_keys(curves)
+        files["curves.csv"] = self.curves
         return {name: frame for name, frame in files.items() if frame.height}
 
     def _where(self, points: list[str]) -> str:
