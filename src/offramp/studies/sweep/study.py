@@ -210,7 +210,11 @@ class Sweep(Result):
         return details.stage_table(stages, self.points, self._keys.width + 1)
 
     def failure_tables(self) -> list[Table]:
-        return [Table(pl.DataFrame(self._failure_rows()), "Failed runs")] if self.failures else []
+        if not self.failures:
+            return []
+        by_cause = pl.DataFrame(self._failure_rows()).group_by("cause", maintain_order=True)
+        rows = by_cause.agg(first_run=pl.first("run"), runs=pl.len()).select("first_run", "runs", "cause")
+        return [Table(rows, "Failed runs")]
 
     def sections(self) -> Sequence[Section]:
         from offramp.studies.sweep.report import axis_section
