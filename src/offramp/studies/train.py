@@ -18,6 +18,7 @@ from offramp.vehicular.system.building import build_system
 from offramp.vehicular.training.training import settings_for, train_policy
 
 CONTROLLER = "apso-sac"
+_UNCORRECTED = "What it learned was not clearly better, so the model decides as marginal does."
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,10 +32,12 @@ class Training:
         self.model.save(path)
 
     def to_json(self) -> dict[str, Any]:
-        return {"updates": self.model.updates, "seconds": self.model.seconds}
+        remark = {"remark": _UNCORRECTED} if self.model.notes.get("is_uncorrected") else {}
+        return {"updates": self.model.updates, "seconds": self.model.seconds} | remark
 
     def __repr__(self) -> str:
-        return f"Trained for {self.model.updates:,} updates in {self.model.seconds:.1f} s."
+        trained = f"Trained for {self.model.updates:,} updates in {self.model.seconds:.1f} s."
+        return f"{trained} {self.to_json().get('remark', '')}".strip()
 
 
 @ctrl_c_kept()

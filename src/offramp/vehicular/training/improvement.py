@@ -86,7 +86,7 @@ def improve_on_marginal(
             on_progress(1)
     runs, best = max(LEAST_VALIDATION_RUNS, round(VALIDATION_SHARE * rounds * twins.count)), model()
     if not _beats_marginal(best, allocator, source, runs):
-        best = plain
+        best = dataclasses.replace(plain, notes=plain.notes | {"is_uncorrected": True})
     evaluations[settings.episodes] = evaluate(best)
     curves = Curves(
         reward=tuple(rewards), evaluated_episodes=tuple(evaluations), evaluation=tuple(evaluations.values())
