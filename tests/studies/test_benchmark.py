@@ -125,3 +125,13 @@ def test_it_has_a_comparisons_tables_and_gives_tied_policies_one_rank():
     assert result.delays.height == 4 < result.classes.height
     assert "one is number 3 of 4" in result.answer
     assert "two is number 3 of 4" in result.answer
+
+
+def test_one_policy_can_use_a_freedom_only_where_it_is_offered():
+    def gentle(tasks):
+        power_dbm = tasks["tx_power_dbm"] - tasks["may_set_power"]
+        return {"target": 1, "fraction": 1 - tasks["may_split"] / 2, "power_dbm": power_dbm}
+
+    result = offramp.benchmark([gentle, "edge"], "highway,all-freedoms", seeds=1)
+    plain, free = (own["cost"].n_unique() for own in result.scenarios.partition_by("scenario"))
+    assert (result.failures, plain, free) == ([], 1, 2)

@@ -49,6 +49,8 @@ class Observation(ExtendedFeatures):
     vehicle: float
     site: float
     task_class: float
+    may_split: float
+    may_set_power: float
 
 
 class Target(Record):

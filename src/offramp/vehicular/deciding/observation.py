@@ -46,3 +46,5 @@ def _describe(state: State, task: Decision, row: int) -> None:
     seen.vehicle = task.vehicle
     seen.site = task.site
     seen.task_class = task.task_class
+    seen.may_split = state.physics.offers_split
+    seen.may_set_power = state.physics.offers_power
