@@ -10,6 +10,7 @@ import offramp
 from offramp.learning.model import Model
 from offramp.learning.network import Layer
 from offramp.learning.settings import Settings
+from offramp.vehicular.environments.single import VehicularEnv
 from offramp.vehicular.episodes.moves import offered_moves
 from offramp.vehicular.policies.parsing import parse_policies
 from offramp.vehicular.policies.terms import unequal_terms
@@ -137,7 +138,7 @@ def test_one_sentence_says_where_terms_differ():
 
 @pytest.mark.parametrize(("scenario", "observation"), [("highway", "full"), ("classes", "extended")])
 def test_an_outside_agent_can_see_all_that_our_learners_do(scenario, observation):
-    environment = offramp.VehicularEnv(scenario, observation=observation)
+    environment = VehicularEnv(scenario, observation=observation)
     ours = view_of("ppo", environment.decisions.system, "extended").features
     assert environment.features == ours
     assert environment.reset(seed=0)[0].shape == (len(ours),)
@@ -149,5 +150,5 @@ def test_the_terms_name_a_cloud_that_is_not_offered_and_an_agent_that_sees_less(
 
     assert "the cloud is open only to cloud" in terms("cloud,edge")
     assert terms("cloud,edge", cloud={"offered": True}) is terms("cloud") is None
-    agent = offramp.VehicularEnv().as_policy(lambda seen, masks: masks[:, 1])
+    agent = VehicularEnv().as_policy(lambda seen, masks: masks[:, 1])
     assert "mine sees only the paper's features" in terms({"mine": agent, "marginal": "marginal"})
