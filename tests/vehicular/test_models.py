@@ -43,13 +43,12 @@ def test_reals_set_the_fraction_and_the_power(real, fraction, power_dbm):
     np.testing.assert_allclose(tasks["power_dbm"], power_dbm, rtol=1e-5)
 
 
-def test_reals_shift_what_marginal_suggests():
+def test_a_move_can_take_what_marginal_suggests():
     def by_hand(tasks):
-        stays = np.minimum(1, 1.2 * (1 - tasks["target_fraction"][:, 1]))
-        power_dbm = np.minimum(24, tasks["target_power_dbm"][:, 1] + 2.4)
-        return {"target": np.ones(len(stays)), "fraction": 1 - stays, "power_dbm": power_dbm}
+        fraction, power_dbm = tasks["target_fraction"][:, 1], tasks["target_power_dbm"][:, 1]
+        return {"target": 1, "fraction": fraction, "power_dbm": power_dbm}
 
-    model = constant([0], np.arctanh([0.2, 0.1]), masked=True, moves=[[1, -1, 0]], reals=BOTH)
+    model = constant([0], masked=True, moves=[[1, -1, 0]])
     keys = FREE | {"rsu.range_m": 200}  # where its only move is not allowed, the task is lost
     compiled, plain = tasks_of(model, keys), tasks_of(by_hand, keys)
     assert "no_coverage" in compiled["outcome"]

@@ -25,10 +25,6 @@ _REALS = {
     "fraction": f"the fraction is {_SHARE}",
     "power": f"the back-off is {POWER_SPAN_DB:g} × (1 − {_SHARE})",
 }
-_SHIFTS = {
-    "fraction": "the fraction becomes max(0, f − (1 − f) × r)",
-    "power": f"the power becomes p + {POWER_SPAN_DB:g} × r, up to the vehicle's most",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,9 +96,8 @@ class Export(Result):
             sentences.append(
                 "The fraction f and power p are the target's target_fraction and target_power_dbm."
             )
-        formulas = _SHIFTS if is_suggested else _REALS
         for column, real in enumerate(meaning.reals, 1):
-            sentences.append(f"With r from column {column}, counted from 0, {formulas[real]}.")
+            sentences.append(f"With r from column {column}, counted from 0, {_REALS[real]}.")
         if self.model.masked:
             sentences.append("An action is allowed if its target can be reached.")
         if meaning.keeps_leavers_local:

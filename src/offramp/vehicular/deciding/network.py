@@ -5,7 +5,7 @@ import math
 from offramp.structs.layout import NONE, Rows
 from offramp.structs.native import part
 from offramp.structs.routines import inline, routine_with
-from offramp.vehicular.deciding.rows import observation_in, target_in
+from offramp.vehicular.deciding.rows import target_in
 from offramp.vehicular.simulation.state import Action, State
 
 SUGGESTED = -1.0  # as a move's fraction: take the fraction and power that `marginal` would
@@ -37,12 +37,9 @@ def decide_by_network(state: State, action: Action) -> None:
     if math.isnan(for_fraction + for_power):
         action.fraction = math.nan  # which is refused
     elif chosen.fraction == SUGGESTED:
-        # The reals then scale the part that stays on the vehicle, and shift the power.
         option = target_in(state, 0, int(chosen.target))
-        sent = max(0.0, option.fraction - (1 - option.fraction) * for_fraction)
-        action.fraction = sent if state.physics.offers_split else 1.0
-        power_dbm = option.power_dbm + POWER_SPAN_DB * for_power
-        action.power_dbm = min(power_dbm, observation_in(state, 0).tx_power_dbm)
+        action.fraction = option.fraction if state.physics.offers_split else 1.0
+        action.power_dbm = option.power_dbm
     else:
         if state.real_fraction:
             action.fraction = min(1.0, REACH * (1 + for_fraction))

@@ -72,8 +72,9 @@ def _fault_in_meaning(model: Model, meaning: Meaning) -> str | None:
         return f"its notes have {len(meaning.moves)} moves, for {model.action_count} choices"
     if len(meaning.reals) != model.real_count or list(meaning.reals) != sorted(set(meaning.reals)):
         return f"its notes must name its {model.real_count} reals, as fraction, power, or both in that order"
-    if any(move.fraction < 0 and not (move.fraction == SUGGESTED and model.masked) for move in meaning.moves):
-        return f"a move's fraction must be from 0 to 1, or in a model with masks {SUGGESTED:g}"
+    may_suggest = model.masked and not meaning.reals
+    if any(move.fraction < 0 and not (move.fraction == SUGGESTED and may_suggest) for move in meaning.moves):
+        return f"a move's fraction must be from 0 to 1, or in a model with masks and no reals {SUGGESTED:g}"
     return None
 
 
