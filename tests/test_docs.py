@@ -84,8 +84,12 @@ def test_the_worked_diffs_still_fit_the_source():
     for path, hunks in diffs:
         source = (ROOT / "src" / "offramp" / path).read_text("utf-8")
         for hunk in hunks.split("@@\n"):
-            before = "".join(line[1:] for line in hunk.splitlines(keepends=True) if line[0] != "+")
-            assert source.count("\n" + before) == 1, (path, before)
+            before, after = (
+                "".join(line[1:] for line in hunk.splitlines(keepends=True) if line[0] != other)
+                for other in "+-"
+            )
+            # A reader may have followed the example.
+            assert source.count("\n" + before) == 1 or "\n" + after in source, (path, before)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
