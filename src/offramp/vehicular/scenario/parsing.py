@@ -37,9 +37,10 @@ def load_scenario(
         if key not in valid_keys:
             raise InputError(f"{places[key]}: unknown key {key}; did you mean {_nearest(key, valid_keys)}?")
     is_stored = isinstance(source, str | os.PathLike) and keys.get("format", 1) == 1
+    is_recorded = places.get("format") == "--set" and keys["format"] == 1  # as 0.1.0's run.json has it
     stored = {key for key in keys if is_stored and places[key] == place}
     try:
-        scenario = Scenario.of(keys | {"stored_keys": stored})
+        scenario = Scenario.of(keys | {"stored_keys": set(keys) if is_recorded else stored})
     except ValidationError as error:
         raise InputError(_explained(error.errors()[0], keys, places, place)) from None
     for key, reason in clashes(scenario).items():
