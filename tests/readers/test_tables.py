@@ -247,7 +247,10 @@ def test_offramps_own_csv_reads_back(tmp_path):
     names = ["=1+1", "-5", "@a", "+b", "'plain", "007", 'a,"b"']
     written = pl.DataFrame({"device": names, "server": [None, *names[1:]], "time_s": 1.0, "cost": -2.0})
     write_csv(written, tmp_path / "assignment.csv")
-    assert values(read_assignment(tmp_path / "assignment.csv")) == written.select("device", "server").rows()
+    assert (
+        values(read_assignment(tmp_path / "assignment.csv"))
+        == written.select("device", "server", backup=None).rows()
+    )
 
 
 def test_a_formula_without_a_saved_result_is_not_an_empty_cell(tmp_path):
