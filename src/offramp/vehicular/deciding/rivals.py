@@ -19,14 +19,14 @@ def gather_rivals(state: State, way: Way, seen: Target, takes_all: bool) -> None
     way.rival_count = 0
     seen.link_backlog_s = seen.cpu_backlog_s = 0.0
     for own in (way.cpu, way.link):
-        queue, sample = state.queues[own], state.samples[own]
+        queue = state.queues[own]
         index, size, count = queue.first, queue.count, 1.0
         is_long = size > SAMPLE_SIZE and not takes_all
         if is_long:
-            size = _renew_sample(state, own, sample)
+            size = _renew_sample(state, own, state.samples[own])
             count, is_sampled = queue.count / size, True
         for place in range(size):
-            index = sample.stages[place] if is_long else index
+            index = state.samples[own].stages[place] if is_long else index
             _add_rival(state, way, seen, queue, index, count)
             if own == way.link and state.stages[index + 1].queue == way.cpu:
                 unseen_count -= count
