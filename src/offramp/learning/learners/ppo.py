@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -29,8 +29,6 @@ class RolloutBatch(NamedTuple):
 class PPO(StochasticLearner):
     clip_range: float
     entropy_weight: float
-    # A mean's gradient grows as its spread shrinks, until it wrecks the layers that the choices share.
-    log_spread_range: ClassVar = (-1.5, 2.0)
 
     def new_parameters(self, random: np.random.Generator) -> ActorCritic:
         """The actor starts with nearly even chances in every state."""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from types import ModuleType
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from offramp.learning.learners.learner import Learner, Parameters
 from offramp.learning.network import Array, Network, new_network, with_outputs_mixed
 from offramp.learning.spaces import only_allowed
+
+LOG_SPREAD_RANGE = (-10.0, 2.0)
 
 
 class Distribution(NamedTuple):
@@ -23,8 +25,6 @@ class Distribution(NamedTuple):
 class StochasticLearner(Learner):
     """Its parameters have an `actor`, whose outputs are a `Distribution`'s fields, side by side."""
 
-    log_spread_range: ClassVar = (-10.0, 2.0)
-
     def new_actor(self, random: np.random.Generator) -> Network:
         spaces = self.spaces
         return new_network((spaces.features, *self.hidden, spaces.choices + 2 * spaces.reals), random)
@@ -32,7 +32,7 @@ class StochasticLearner(Learner):
     def distribution(self, outputs: Array, allowed: Array | None, library: ModuleType) -> Distribution:
         choices, end = self.spaces.choices, self.spaces.choices + self.spaces.reals
         scores = only_allowed(outputs[:, :choices], allowed, library)
-        return Distribution(scores, outputs[:, choices:end], outputs[:, end:].clip(*self.log_spread_range))
+        return Distribution(scores, outputs[:, choices:end], outputs[:, end:].clip(*LOG_SPREAD_RANGE))
 
     def exploring_network(self, parameters: Parameters) -> Network:
         return parameters.actor
