@@ -9,6 +9,7 @@ from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from offramp.vehicular.training.experience import Experience
 from offramp.vehicular.training.rewards import PapersReward, SharedReward
+from offramp.vehicular.training.training import last_unless_collapsed
 from offramp.vehicular.training.views import view_of
 from tests.vehicular import cases
 
@@ -185,3 +186,8 @@ def test_marginal_is_no_worse_than_any_rule_of_the_paper_far_from_the_defaults()
         {"rsu.range_m": 100}, {"rsu.range_m": 300}, {"cost.energy": 4}, {"cost.loss": 0}, {"cost.loss": 20},
     ):  # fmt: skip
         assert costs(["marginal", *PAPER_RULES], set=keys, seeds=5).arg_min() == 0, keys
+
+
+def test_a_collapsed_policy_gives_way_to_its_best_earlier_self():
+    assert last_unless_collapsed([(0.61, "first"), (0.58, "best"), (1.47, "last")]) == "best"
+    assert last_unless_collapsed([(0.61, "first"), (0.58, "best"), (0.6, "last")]) == "last"
