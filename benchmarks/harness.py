@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from unittest import mock
 
+from offramp.report.wording import decimals_for
 from offramp.storage import cache_folder
 
 Row = dict[str, object]
@@ -120,7 +121,7 @@ def figure(value: float, digits: int = 3) -> str:
     """To so many significant digits, but with all of its whole part and never an exponent."""
     if value == 0 or not math.isfinite(value):
         return "0" if value == 0 else "none"
-    decimals = max(digits - 1 - math.floor(math.log10(abs(value))), 0)
+    decimals = decimals_for(value, digits)
     return f"{value:,.{decimals}f}".replace("-", "−")
 
 
