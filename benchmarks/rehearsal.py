@@ -14,7 +14,6 @@ from aiohttp import web
 
 import offramp
 from benchmarks.harness import Row, figure, sized, time_command
-from offramp.assignment.model.floor import CPU
 from offramp.studies.rehearse.tally import Delays, p99_s
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "inference_service.py"
@@ -77,16 +76,12 @@ def predictions(_: Path) -> Iterator[Row]:
             loaded = devices.with_columns(**(rates if traffic == "Triggered" else {"rate_hz": 1 / period_s}))
             result = offramp.rehearse(loaded, SERVERS, runtimes=samples, seconds=seconds, seed=seed, **where)
             measured, predicted = _pooled_ms(result.measured.delays), _pooled_ms(result.predicted)
-            loaded_s = result.measured.reported_s.sum() / result.measured.reports.sum()
-            result.traffic.scene.sources["amount"][:, CPU] *= loaded_s / alone_s
-            scaled = _pooled_ms(result.traffic.predicted(seconds, result.measured.planned))
             row: Row = {"Traffic": traffic, "Load": load, "Tasks": f"{result.devices['sent'].sum():,}"}
             for name, real in measured.items():
                 row[name] = figure(real)
                 row[f"{name}, predicted"] = f"{figure(predicted[name])} ({_error(predicted[name], real)})"
             yield row | {
-                "Run time": f"{figure(1e3 * alone_s)}, {figure(1e3 * loaded_s)}",
-                "Errors if scaled": ", ".join(_error(scaled[name], real) for name, real in measured.items()),
+                "Run time": figure(1e3 * alone_s),
                 "Transport": figure(1e3 * samples["transport_s"].mean(), 2),
                 "Lag": figure(1e3 * result.sender["p99_lag_s"], 2),
             }

@@ -57,7 +57,7 @@ def service(workers: int) -> web.Application:
 
     async def answer(request: web.Request) -> web.Response:
         label, run_s = await asyncio.get_running_loop().run_in_executor(pool, infer, await request.read())
-        # The header is optional. It lets `offramp rehearse --alone` tell work from transport exactly.
+        # The header is optional. It lets `offramp rehearse --alone` tell work from the network's jitter.
         return web.json_response({"label": label}, headers={"Server-Timing": f"cpu;dur={1e3 * run_s:.3f}"})
 
     application = web.Application(client_max_size=100 * 10**6)

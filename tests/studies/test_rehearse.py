@@ -197,8 +197,20 @@ def test_a_body_that_waits_for_an_acknowledgement_is_not_taken_for_work(service,
     monkeypatch.setattr(sender, "MOST_SAMPLES", 8)
     service.reply = lambda _: (200, {"Server-Timing": "cpu;dur=1"})
     runtimes = service.rehearse(alone=True, server="b", seconds=60).runtimes
-    assert runtimes["runtime_s"].to_list() == pytest.approx([0.001] * 16)
+    assert runtimes["runtime_s"].is_between(0.001, 0.035).to_list() == [True] * 16
     assert runtimes["transport_s"].max() > 0.035
+
+
+def test_a_services_handling_of_a_request_is_work_and_the_networks_jitter_is_not(service):
+    sent = service.rehearse(server="a")
+    samples = [
+        sender.Sample(0, delay_s=head_s + 0.002, head_s=head_s, tail_s=0, reported_s=0.009, gpu_s=0.004)
+        for head_s in (0.010, 0.030, 0.010)
+    ]
+    runtimes = timing.Timing(sent._setting, sent.measured, sent.traffic, samples).runtimes
+    assert runtimes["runtime_s"].to_list() == pytest.approx([0.006] * 3)
+    assert runtimes["gpu_runtime_s"].to_list() == pytest.approx([0.004] * 3)
+    assert runtimes["transport_s"].to_list() == pytest.approx([0.002, 0.022, 0.002])
 
 
 @pytest.mark.parametrize("column", [{}, {"runtime_s": pl.Series([None, 0.002, None])}])
@@ -249,13 +261,13 @@ def test_alone_sends_one_at_a_time_and_its_samples_replace_a_guess(service, monk
     timed = service.rehearse(untimed, servers.drop("gpus", "gpu_speed"), alone=True, seconds=60)
     assert timed.devices.select("sent", "failed", "samples").rows() == [(6, 0, 5)] * 3
     camera = timed.runtimes.filter(device="cam-1")
-    assert camera.select("runtime_s", "gpu_runtime_s").unique().rows() == [(0.002, 0.002)]
-    assert camera["transport_s"].min() >= 0.001
+    [(runtime_s, gpu_runtime_s)] = camera.select("runtime_s", "gpu_runtime_s").unique().rows()
+    assert runtime_s >= gpu_runtime_s == 0.002
     assert timed.runtimes.filter(device="arm")["runtime_s"].min() > 0
     assert "Measured 15 run times" in str(timed)
     assert timed.to_json()["devices"]["arm"]["predicted"]["mean_delay_s"] is None
     result = service.rehearse(untimed, servers, runtimes=timed.runtimes, server="a")
-    expected_s = 0.001 + 0.004 + camera["transport_s"].mean()
+    expected_s = runtime_s / 2 + 0.004 + camera["transport_s"].mean()
     assert result.devices["predicted_mean_delay_s"][0] == pytest.approx(expected_s, rel=0.3)
     assert not result.ignored
 

@@ -46,7 +46,10 @@ class Timing(Sent):
         is_understated = (kept - reported).min().over("at") > MOST_OVERHEAD_S
         self._unreported = rows.filter(reported.is_null())
         self._understated = rows.filter(is_understated)["device"].unique(maintain_order=True).to_list()
-        work = pl.when(is_understated).then(kept).otherwise(reported.fill_null(kept))
+        # To take a request in and to answer it holds up other tasks too, though no service reports that.
+        # Its median leaves out the network's jitter.
+        handling = (kept - reported).median().over("at").clip(0)
+        work = pl.when(is_understated).then(kept).otherwise((reported + handling).fill_null(kept))
         gpu = pl.col("gpu_s").fill_null(work * pl.col("gpu_share"))
         self.runtimes = rows.select(
             "device",
