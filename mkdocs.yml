@@ -36,31 +36,40 @@ plugins:
             members_order: source
             filters: ["!^_"]
 
+# Each page is listed under its own title.
 nav:
-  - Getting started: index.md
-  - Tutorials:
-      - Vehicles: tutorials/vehicles.md
-      - Your own model: tutorials/own-model.md
-      - A factory: tutorials/factory.md
-      - Rehearse a plan: tutorials/rehearse.md
-  - The models:
-      - The vehicular model: models/vehicles.md
-      - The radio: models/radio.md
-      - Policies: models/policies.md
-      - Tasks made of parts: models/graphs.md
-      - The factory model: models/factories.md
+  - First steps:
+      - index.md
+      - tutorials/vehicles.md
+      - tutorials/factory.md
+  - Vehicles:
+      - models/vehicles.md
+      - reference/scenarios.md
+      - models/radio.md
+      - models/graphs.md
+      - models/policies.md
+      - guides/sites.md
+      - guides/long-studies.md
+  - Your own research:
+      - guides/own-policy.md
+      - tutorials/own-model.md
+      - guides/environments.md
+      - guides/learners.md
+  - Factories:
+      - models/factories.md
+      - tutorials/rehearse.md
   - Reference:
-      - Commands and Python: reference/commands.md
-      - Scenarios: reference/scenarios.md
-      - Input files: reference/files.md
-      - Reports and output: reference/reports.md
-      - Learning: reference/learning.md
-      - Methods: reference/methods.md
-      - Architecture: reference/architecture.md
-      - Glossary: glossary.md
+      - reference/commands.md
+      - reference/python.md
+      - reference/files.md
+      - reference/reports.md
+      - reference/methods.md
+      - reference/papers.md
+      - reference/architecture.md
+      - glossary.md
   - Results:
-      - The benchmark: results/benchmark.md
-      - SQ-DDTO and beyond: results/vehicles.md
-      - Assignment and APSO-SAC: results/factories.md
-      - Prediction against measurement: results/rehearsal.md
-      - Speed: results/speed.md
+      - results/benchmark.md
+      - results/vehicles.md
+      - results/factories.md
+      - results/rehearsal.md
+      - results/speed.md

@@ -1,4 +1,8 @@
-"""The age of information as a metric and as the cost, over a channel that fades as a Markov chain."""
+"""The age of information as a metric and as the cost, over a channel that fades as a Markov chain.
+
+Left out: updates are periodic, so a policy chooses where and not when, and a newer update does not replace a
+waiting one. The built-in learners do not see the age.
+"""
 
 import numpy as np
 import polars as pl

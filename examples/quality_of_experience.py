@@ -1,4 +1,13 @@
-"""QECO's quality of experience, with an energy mode for each device (github.com/ImanRHT/QECO)."""
+"""QECO's quality of experience, with an energy mode for each device (github.com/ImanRHT/QECO).
+
+Three kinds of device weigh delay against energy, and the cost is minus their quality of experience. With
+every task on its device, 52.7 % are dropped and the delay is 0.865 s over 400 episodes, where QECO's own
+simulator gives about 52.5 % and 0.866 s.
+
+Left out: work is rounded to a device's slots even where it is offloaded, uploads and servers run in
+continuous time, and a server is shared among tasks and not among devices. Energy is power times time, and the
+learner is Offramp's `ddqn`, which has no LSTM.
+"""
 
 import numpy as np
 import polars as pl

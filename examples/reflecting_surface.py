@@ -1,4 +1,8 @@
-"""A reflecting surface as the channel, whose phases the policy sets (github.com/qiongwu86/RIS-VEC-MARL)."""
+"""A reflecting surface as the channel, whose phases the policy sets (github.com/qiongwu86/RIS-VEC-MARL).
+
+Left out: phases change only when a task is decided, and the built-in learners cannot set them. Data comes as
+tasks with deadlines and not as a buffer of bits, at a fixed power, and the surface reflects no interference.
+"""
 
 import numpy as np
 import polars as pl

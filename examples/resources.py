@@ -3,6 +3,9 @@
 Alerts matter five times as much as maps do. A share lets them pass the maps on the uplink and at the RSU, and
 a frequency lets a vehicle trade a task's delay against its energy. The gain comes from the share, since the
 usual frequency is already the cheapest for the task.
+
+Left out: no built-in rule sets either. A share is a weight that holds for a task's life, and is the same on
+the uplink and the CPU. To divide them anew at each change, write an allocator.
 """
 
 import offramp

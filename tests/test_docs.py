@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import offramp
+from offramp.cli.describing import with_flags
 from offramp.vehicular.deciding.features import COLUMNS, TARGET_FEATURES
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.policies.learned import LEARNED
@@ -18,7 +19,7 @@ from offramp.vehicular.scenario.named import NAMES
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
-TUTORIALS = [DOCS / "index.md", *sorted(DOCS.glob("tutorials/*.md")), DOCS / "reference/scenarios.md"]
+TUTORIALS = [DOCS / "index.md", *sorted(DOCS.glob("tutorials/*.md")), DOCS / "guides/own-policy.md"]
 TUTORIALS.remove(DOCS / "tutorials/rehearse.md")  # it needs a service, so test_rehearse.py runs it
 
 
@@ -45,6 +46,12 @@ def test_an_example_runs_and_beats_a_blind_rule(example, name):
     assert costs[1] < costs[0]
 
 
+@pytest.mark.parametrize("example", ["cooperative_vehicles", "orchestrated_applications"])
+def test_a_published_system_runs_as_written(example, capsys):
+    runpy.run_path(str(ROOT / "examples" / f"{example}.py"), run_name="__main__")
+    assert "marginal" in capsys.readouterr().out
+
+
 def test_the_stable_baselines3_example_nears_marginal_on_a_small_budget():
     pytest.importorskip("stable_baselines3", reason="it comes with the bench extra")
     example = runpy.run_path(str(ROOT / "examples" / "sb3_agent.py"))
@@ -57,7 +64,8 @@ def test_the_stable_baselines3_example_nears_marginal_on_a_small_budget():
     ("page", "names"),
     [
         ("reference/scenarios.md", [*Scenario.declared(), *NAMES]),
-        ("models/policies.md", [*COLUMNS, *TARGET_FEATURES, *RULES, *LEARNED]),
+        ("models/policies.md", [*RULES, *LEARNED]),
+        ("guides/own-policy.md", [*COLUMNS, *TARGET_FEATURES]),
     ],
 )
 def test_every_name_is_documented(page, names):
@@ -68,7 +76,7 @@ def test_every_name_is_documented(page, names):
 @pytest.mark.parametrize("name", [name for name in offramp.__all__ if name.islower()])
 def test_every_command_is_listed_and_its_help_explains_every_flag(name, command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
-    assert f"| `{name}" in (DOCS / "reference/commands.md").read_text("utf-8")
+    assert f"### `{name}`" in (DOCS / "reference/commands.md").read_text("utf-8")
     flags = re.findall(r"^\W+(--[a-z-]+)([^[\n]*)", command(name, "--help").out, re.MULTILINE)
     assert flags
     assert [flag for flag, explanation in flags if not re.search("[a-z]", explanation)] == []
@@ -80,8 +88,15 @@ def test_the_tables_of_keys_are_those_that_the_declarations_give():
     assert with_tables(page.replace("| 0.002 |", "| 0.003 |")) == page
 
 
+def test_the_tables_of_flags_are_those_that_the_declarations_give():
+    page = (DOCS / "reference/commands.md").read_text("utf-8")
+    assert with_flags(page) == page, "run the command at the top of cli/describing.py"
+    assert with_flags(page.replace("| `--seeds` |", "| `--runs` |")) == page
+    assert "| `--seeds` |" in page
+
+
 def test_the_api_page_has_every_public_name():
-    text = (DOCS / "reference/commands.md").read_text("utf-8")
+    text = (DOCS / "reference/python.md").read_text("utf-8")
     assert [name for name in offramp.__all__ if not re.search(rf"offramp[\w.]*\.{name}\b", text)] == []
 
 
