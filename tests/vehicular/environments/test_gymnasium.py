@@ -358,7 +358,6 @@ def test_an_agent_is_compared_only_on_the_targets_that_it_knows(trained, compare
 
 
 def test_the_manuals_examples_run(capsys):
-    page = (Path(__file__).parents[3] / "docs" / "reference" / "learning.md").read_text("utf-8")
-    section = page.split("\n## Environments\n")[1].split("\n## ")[0]
-    exec("\n".join(re.findall(r"```python\n(.*?)```", section, re.DOTALL)), {})
+    page = (Path(__file__).parents[3] / "docs" / "guides" / "environments.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert "last_allowed" in capsys.readouterr().out
