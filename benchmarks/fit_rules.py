@@ -61,7 +61,7 @@ class Trial:
         return float(np.mean(behind + BEHIND_WEIGHT * (self.rule == "marginal") * behind.clip(0)))
 
     def _episodes(self, rule: str) -> list[Episode]:
-        setup = Setup(list(RULES).index(rule), RULES[rule].sight)
+        setup = Setup(list(RULES).index(rule), RULES[rule].feature_set)
         return [Episode(system, seed, system.scenario.allocator, setup) for system, seed in self.seeded]
 
     def _log_costs(self, episodes: list[Episode], constants: Constants) -> np.ndarray:

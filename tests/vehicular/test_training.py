@@ -171,7 +171,7 @@ def test_the_built_in_cost_as_a_users_own_is_converted_to_itself():
 def test_each_decision_on_a_part_is_paid_for_its_whole_task():
     system = build_system(load_scenario("highway", PARTS | {"warmup_s": 0}))
     batch = EpisodeBatch(
-        2, Parts("", "sqp", lambda tasks: tasks["task"]), Setup(sight=PAPERS, keeps_parts=True)
+        2, Parts("", "sqp", lambda tasks: tasks["task"]), Setup(feature_set=PAPERS, keeps_parts=True)
     )
     for place in range(2):
         batch.start(place, system, place)

@@ -41,8 +41,8 @@ def _context(state: State, task: Decision) -> int:
     upload_s = own_bits / expected_upload_bps(
         state, site, vehicle, vehicle.tx_power_w * task.gain, site.usual_w
     )
-    crowd = queues[site.uplink].count + queues[site.cpu].count / site.cores
-    away_s = (upload_s + task.cycles / site.cpu_hz) * (1 + state.tuning.bandit_queue_slowing * crowd)
+    load = queues[site.uplink].count + queues[site.cpu].count / site.cores
+    away_s = (upload_s + task.cycles / site.cpu_hz) * (1 + state.tuning.bandit_queue_slowing * load)
     return 8 * kind + 4 * (local_s > away_s) + 2 * (local_s > task.deadline_s) + (away_s > task.deadline_s)
 
 

@@ -1,4 +1,4 @@
-"""What a task and the others on its way are expected to do to each other.
+"""What a task and the others on its route are expected to do to each other.
 
 Those present enter one by one, as the queue's discipline has it. Those yet to come enter through the
 queue's recent demand. The constants of `Tuning` scale these terms.
@@ -10,10 +10,10 @@ from typing import NamedTuple
 from offramp.engine.disciplines import FIFO, SRPT, hold_up_s, passes_over
 from offramp.engine.records import INSTANT_S
 from offramp.structs.routines import roughly
-from offramp.vehicular.deciding.ways import local_run
-from offramp.vehicular.simulation.state import Crowd, Decision, State, Way
+from offramp.vehicular.deciding.routes import local_run
+from offramp.vehicular.simulation.state import Decision, Load, Route, State
 
-LINK, CPU, OWN_CPU = range(3)  # in `State.crowds`
+LINK, CPU, OWN_CPU = range(3)  # in `State.loads`
 
 
 class Outlook(NamedTuple):
@@ -28,7 +28,7 @@ class Outlook(NamedTuple):
 
 
 @roughly
-def look_at(state: State, queue: int, backlog_s: float, share: float, crowd: Crowd) -> None:
+def measure_load(state: State, queue: int, backlog_s: float, share: float, load: Load) -> None:
     demand, cores = state.demands[queue], state.queues[queue].cores
     per_stage = 1 / (demand.stages + 1e-30)
     per_core_s = 1 / (cores * (demand.span_s + state.now_s - demand.last_s + 1e-30))
@@ -36,14 +36,14 @@ def look_at(state: State, queue: int, backlog_s: float, share: float, crowd: Cro
     if cores > 1 and share == 0:  # Sakasegawa's chance that the other cores are taken too
         taken = use ** (math.sqrt(2 * cores + 2) - 2)
         per_core_s, use = per_core_s * taken, use * taken
-    crowd.queue = queue
-    crowd.arrivals_hz = demand.stages * per_core_s
-    crowd.use = use
-    crowd.usual_s = demand.work_s * per_stage + 1e-30
-    crowd.price = demand.short_cost / (demand.work_s + 1e-30)
-    crowd.stake = demand.long_cost * per_stage + 1e-30
-    crowd.backlog_s = backlog_s
-    crowd.share = share
+    load.queue = queue
+    load.arrivals_hz = demand.stages * per_core_s
+    load.use = use
+    load.usual_s = demand.work_s * per_stage + 1e-30
+    load.price = demand.short_cost / (demand.work_s + 1e-30)
+    load.regret = demand.long_cost * per_stage + 1e-30
+    load.backlog_s = backlog_s
+    load.share = share
 
 
 @roughly
@@ -53,49 +53,51 @@ def _at_most(cost: float, most: float) -> float:
 
 
 @roughly
-def _harm_in_line(crowd: Crowd, work_s: float) -> float:
-    """First come, first served: the M/G/1 queue's λ·x·(W + x/2), but nobody pays more than their stake."""
-    cost = crowd.price * (crowd.backlog_s + work_s / 2)
-    return crowd.arrivals_hz * work_s * (1 + crowd.use) * _at_most(cost, crowd.stake)
+def _harm_in_line(load: Load, work_s: float) -> float:
+    """First come, first served: the M/G/1 queue's λ·x·(W + x/2), but nobody pays more than their regret."""
+    cost = load.price * (load.backlog_s + work_s / 2)
+    return load.arrivals_hz * work_s * (1 + load.use) * _at_most(cost, load.regret)
 
 
 @roughly
-def harm_on_board(state: State, crowd: Crowd, work_s: float, is_late: bool) -> float:
+def harm_on_board(state: State, load: Load, work_s: float, is_late: bool) -> float:
     """A late task holds the CPU until its deadline, which makes the next one late too."""
-    return (1.0 if is_late else state.tuning.on_board_harm) * _harm_in_line(crowd, work_s)
+    return (1.0 if is_late else state.tuning.on_board_harm) * _harm_in_line(load, work_s)
 
 
 @roughly
-def _meet_later(state: State, crowd: Crowd, work_s: float, wait_s: float) -> tuple[float, float]:
+def _meet_later(state: State, load: Load, work_s: float, wait_s: float) -> tuple[float, float]:
     """How long a stage waits for later arrivals, and what it costs them."""
-    discipline = state.queues[crowd.queue].discipline
+    discipline = state.queues[load.queue].discipline
     if discipline == FIFO:
-        return 0.0, state.tuning.line_harm * _harm_in_line(crowd, work_s)
-    shorter = work_s / (work_s + crowd.usual_s)  # about the share of them that need less than it does
+        return 0.0, state.tuning.line_harm * _harm_in_line(load, work_s)
+    shorter = work_s / (work_s + load.usual_s)  # about the share of them that need less than it does
     overlap_s = work_s * (1 - shorter)  # and the mean of the lesser of its work and theirs
-    arrivals_hz = crowd.arrivals_hz * (1 + crowd.use)
+    arrivals_hz = load.arrivals_hz * (1 + load.use)
     if discipline != SRPT:  # each that comes while it is there is held up by that much
-        paid = _at_most(crowd.price * overlap_s, state.tuning.shared_stake * crowd.stake)
+        paid = _at_most(load.price * overlap_s, state.tuning.shared_regret * load.regret)
         harm = arrivals_hz * (state.tuning.shared_harm * work_s + state.tuning.shared_waiting * wait_s) * paid
-        return shorter * crowd.use * (work_s + wait_s), harm
+        return shorter * load.use * (work_s + wait_s), harm
     # Only longer ones wait for it, and it takes no more than the place of a few of them.
-    backlog_s = min(crowd.backlog_s, work_s)
-    harm = arrivals_hz * crowd.price * overlap_s * (state.tuning.ranked_harm * overlap_s + backlog_s)
-    return shorter * shorter * crowd.use * (work_s + wait_s), _at_most(
-        harm, state.tuning.ranked_places * crowd.stake * shorter
+    backlog_s = min(load.backlog_s, work_s)
+    harm = arrivals_hz * load.price * overlap_s * (state.tuning.ranked_harm * overlap_s + backlog_s)
+    return shorter * shorter * load.use * (work_s + wait_s), _at_most(
+        harm, state.tuning.ranked_places * load.regret * shorter
     )
 
 
 @roughly
-def _meet_present(state: State, way: Way, upload_s: float, compute_s: float) -> tuple[float, float, float]:
+def _meet_present(
+    state: State, route: Route, upload_s: float, compute_s: float
+) -> tuple[float, float, float]:
     """How long a task waits for those present, on the link and on the CPU, and what it costs them."""
-    physics, link, cpu = state.physics, state.crowds[LINK], state.crowds[CPU]
+    physics, link, cpu = state.physics, state.loads[LINK], state.loads[CPU]
     link_queue, cpu_queue = state.queues[link.queue], state.queues[cpu.queue]
     # During the upload, the CPU works off its backlog.
     staying = cpu.backlog_s / (cpu.backlog_s + state.tuning.draining * upload_s + 1e-30)
     cpu_share, link_wait_s, cpu_wait_s, harm = cpu.share * staying, 0.0, 0.0, 0.0
     doomed = 1.0 if passes_over(cpu_queue) else 0.5
-    for place in range(way.rival_count):
+    for place in range(route.rival_count):
         rival = state.rivals[place]
         wait_s, link_harm_s = hold_up_s(link_queue, upload_s, min(rival.upload_s, rival.left_s))
         link_wait_s += wait_s * link.share * rival.count
@@ -113,11 +115,11 @@ def _meet_present(state: State, way: Way, upload_s: float, compute_s: float) -> 
 
 
 @roughly
-def _wait_in_line(state: State, way: Way, upload_s: float) -> tuple[float, float]:
+def _wait_in_line(state: State, route: Route, upload_s: float) -> tuple[float, float]:
     """First come, first served: Lindley's recursion through both queues, with tasks that leave when due."""
-    link, cpu = state.crowds[LINK], state.crowds[CPU]
+    link, cpu = state.loads[LINK], state.loads[CPU]
     link_free_s = cpu_free_s = 0.0
-    for place in range(way.rival_count):
+    for place in range(route.rival_count):
         rival = state.rivals[place]
         sent_s = link_free_s + rival.count * rival.upload_s * link.share
         link_free_s = max(link_free_s, min(sent_s, rival.left_s))
@@ -125,7 +127,7 @@ def _wait_in_line(state: State, way: Way, upload_s: float) -> tuple[float, float
             computed_s = max(cpu_free_s, sent_s) + rival.count * rival.compute_s * cpu.share
             cpu_free_s = max(cpu_free_s, min(computed_s, rival.left_s))
     # During the upload the CPU works on, but tasks on other vehicles' own links may overtake this one.
-    drained_s = upload_s * (1 - cpu.use * (way.link != state.sites[way.site].uplink))
+    drained_s = upload_s * (1 - cpu.use * (route.link != state.sites[route.site].uplink))
     return link_free_s, max(0.0, cpu_free_s - link_free_s - drained_s)
 
 
@@ -144,25 +146,25 @@ def _served_in_line(left_s: float, work_s: float, spread_s: float) -> float:
 
 
 @roughly
-def at_site(state: State, task: Decision, way: Way, fraction: float, limit_s: float) -> Outlook:
-    link, cpu = state.crowds[LINK], state.crowds[CPU]
-    upload_s, compute_s = fraction * way.upload_s, fraction * way.compute_s
-    alone_s = upload_s + compute_s + fraction * way.other_s + way.fixed_s
+def at_site(state: State, task: Decision, route: Route, fraction: float, limit_s: float) -> Outlook:
+    link, cpu = state.loads[LINK], state.loads[CPU]
+    upload_s, compute_s = fraction * route.upload_s, fraction * route.compute_s
+    alone_s = upload_s + compute_s + fraction * route.other_s + route.fixed_s
     is_strict = passes_over(state.queues[link.queue])
     if is_strict and alone_s > task.due_s - task.decided_s:
         return Outlook(alone_s, 1.0, 0.0, 0.0, 0.0, 0.0)
     is_line = FIFO in (state.queues[link.queue].discipline, state.queues[cpu.queue].discipline)
     if is_line:
-        (link_wait_s, cpu_wait_s), harm = _wait_in_line(state, way, upload_s), 0.0
+        (link_wait_s, cpu_wait_s), harm = _wait_in_line(state, route, upload_s), 0.0
     else:
-        link_wait_s, cpu_wait_s, harm = _meet_present(state, way, upload_s, compute_s)
+        link_wait_s, cpu_wait_s, harm = _meet_present(state, route, upload_s, compute_s)
     link_later_s, link_harm = _meet_later(state, link, upload_s, link_wait_s)
     cpu_later_s, cpu_harm = _meet_later(state, cpu, compute_s, cpu_wait_s)
-    harm += link_harm + state.tuning.jamming_harm * way.jamming * upload_s * link.price * (1 + link.use)
+    harm += link_harm + state.tuning.jamming_harm * route.jamming * upload_s * link.price * (1 + link.use)
     link_wait_s, cpu_wait_s = link_wait_s + link_later_s, cpu_wait_s + cpu_later_s
     seconds = alone_s + link_wait_s + cpu_wait_s
     wait_spread = state.tuning.line_spread if is_line else state.tuning.wait_spread
-    spread_s = state.tuning.radio_spread * (upload_s + fraction * way.other_s) + wait_spread * (
+    spread_s = state.tuning.radio_spread * (upload_s + fraction * route.other_s) + wait_spread * (
         link_wait_s + cpu_wait_s
     )
     risk = risk_of(seconds - limit_s, spread_s)
@@ -174,24 +176,29 @@ def at_site(state: State, task: Decision, way: Way, fraction: float, limit_s: fl
     elif seconds > limit_s:
         sent *= min(1.0, limit_s / (upload_s + link_wait_s + 1e-30))
         computed *= min(1.0, max(0.0, limit_s - upload_s - link_wait_s) / (compute_s + cpu_wait_s + 1e-30))
-    harm = (harm * sent + cpu_harm * computed) * (not state.sites[way.site].is_given_up)
-    return Outlook(seconds, risk, way.power_w * upload_s * sent, harm, upload_s * sent, compute_s * computed)
+    harm = (harm * sent + cpu_harm * computed) * (not state.sites[route.site].is_given_up)
+    return Outlook(
+        seconds, risk, route.power_w * upload_s * sent, harm, upload_s * sent, compute_s * computed
+    )
 
 
 @roughly
-def at_peer(state: State, task: Decision, way: Way, fraction: float, limit_s: float) -> Outlook:
+def at_peer(state: State, task: Decision, route: Route, fraction: float, limit_s: float) -> Outlook:
     cpu, send_s, sharing = (
-        state.crowds[CPU],
-        fraction * way.upload_s,
-        1 + state.tuning.sidelink_sharing * way.rival_count,
+        state.loads[CPU],
+        fraction * route.upload_s,
+        1 + state.tuning.sidelink_sharing * route.rival_count,
     )
-    there_s, back_s = sharing * send_s + way.fixed_s / 2, sharing * fraction * way.other_s + way.fixed_s / 2
+    there_s, back_s = (
+        sharing * send_s + route.fixed_s / 2,
+        sharing * fraction * route.other_s + route.fixed_s / 2,
+    )
     start_s = max(there_s, cpu.backlog_s) + cpu.use * min(there_s, cpu.usual_s) / 2
-    run_s, run_j, is_late = local_run(state, task, way.peer, fraction, start_s)
+    run_s, run_j, is_late = local_run(state, task, route.peer, fraction, start_s)
     seconds = start_s + run_s + back_s
     # A helper that must hurry ends at the deadline itself, which leaves no time for the way back.
     is_late |= task.decided_s + seconds > task.due_s + INSTANT_S
     risk = 1.0 if is_late else risk_of(seconds - limit_s, there_s + back_s)
     send_s *= min(1.0, limit_s / (there_s + 1e-30))
-    energy_j = way.power_w * send_s + run_j + fraction * way.other_j * (not is_late)
+    energy_j = route.power_w * send_s + run_j + fraction * route.other_j * (not is_late)
     return Outlook(seconds, risk, energy_j, harm_on_board(state, cpu, run_s, is_late), send_s, run_s)

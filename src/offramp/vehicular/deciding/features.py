@@ -96,7 +96,7 @@ LABELS = ("task", "vehicle", "site", "task_class", "part", "kind", "target_id") 
 OWN_WIDTH, TARGET_WIDTH = len(COLUMNS), len(TARGET_FEATURES)
 
 
-def sight_for(features: Iterable[str], needs_targets: bool) -> int:
+def feature_set_for(features: Iterable[str], needs_targets: bool) -> int:
     """The least that must be worked out for a decider that reads these."""
     read = set(features)
     if read <= set(FEATURES) and not needs_targets:

@@ -21,16 +21,16 @@ NO_BATTERY_J = 1e30  # finite, even in a network's single precision
 @inline
 def observe(state: State, task: Decision, row: int) -> None:
     """Fill in as much of a row as the decider reads."""
-    if state.sight not in (BLIND, OFFERED):
+    if state.feature_set not in (BLIND, OFFERED):
         _describe(state, task, row)
-    if state.sight in (EXTENDED, UNFROZEN, EVERYTHING):
+    if state.feature_set in (EXTENDED, UNFROZEN, EVERYTHING):
         describe_choices(state, task, row)
-    if state.sight >= OFFERED and state.aim != NO_ESTIMATES:
+    if state.feature_set >= OFFERED and state.objective != NO_ESTIMATES:
         if task.part == NONE:
             estimate_targets(state, task, row)
         else:
             estimate_part(state, task, row)
-    if state.sight >= UNFROZEN:
+    if state.feature_set >= UNFROZEN:
         describe_moves(state, task, row)
 
 

@@ -1,24 +1,24 @@
-"""The tasks that are already on a way. A long queue is judged by a sample, to bound the time of a look."""
+"""The tasks that are already on a route. A long queue is judged by a sample, to bound the time of a look."""
 
 from offramp.engine.disciplines import passes_over
 from offramp.engine.queues import work_left
 from offramp.engine.records import FINISHED, OPEN, UNREACHED
 from offramp.structs.routines import inline, roughly, routine
 from offramp.vehicular.deciding.features import Target
-from offramp.vehicular.simulation.state import AT_RSU, SAMPLE_SIZE, RoadQueue, Sample, State, Way
+from offramp.vehicular.simulation.state import AT_RSU, SAMPLE_SIZE, RoadQueue, Route, Sample, State
 
 UNKNOWN_S = 1e100  # the time left to a task that another site holds
 STALE = 1 / 8  # a sample is drawn again once this share of its queue has come or gone
 
 
 @routine
-def gather_rivals(state: State, way: Way, seen: Target, takes_all: bool) -> None:
+def gather_rivals(state: State, route: Route, seen: Target, takes_all: bool) -> None:
     """Those on the CPU, those on the link, and those on their way to it from other sites."""
-    cpu = state.queues[way.cpu]
+    cpu = state.queues[route.cpu]
     unseen_count, unseen_cycles, is_sampled = 1.0 * cpu.promised_count, cpu.promised_cycles, False
-    way.rival_count = 0
+    route.rival_count = 0
     seen.link_backlog_s = seen.cpu_backlog_s = 0.0
-    for own in (way.cpu, way.link):
+    for own in (route.cpu, route.link):
         queue = state.queues[own]
         index, size, count = queue.first, queue.count, 1.0
         is_long = size > SAMPLE_SIZE and not takes_all
@@ -27,42 +27,42 @@ def gather_rivals(state: State, way: Way, seen: Target, takes_all: bool) -> None
             count, is_sampled = queue.count / size, True
         for place in range(size):
             index = state.samples[own].stages[place] if is_long else index
-            _add_rival(state, way, seen, queue, index, count)
-            if own == way.link and state.stages[state.stages[index].feeds].queue == way.cpu:
+            _add_rival(state, route, seen, queue, index, count)
+            if own == route.link and state.stages[state.stages[index].feeds].queue == route.cpu:
                 unseen_count -= count
                 unseen_cycles -= count * state.stages[state.stages[index].feeds].left
             index = state.stages[index].next
     if unseen_count > 0.5:
         cycles = cpu.promised_cycles / cpu.promised_count if is_sampled else unseen_cycles / unseen_count
-        rival = state.rivals[way.rival_count]
+        rival = state.rivals[route.rival_count]
         rival.upload_s = 0.0
         rival.compute_s = cycles / (seen.cpu_ghz * 1e9)
         rival.left_s = rival.spare_s = UNKNOWN_S
         rival.count = rival.weight = unseen_count
         seen.cpu_backlog_s += unseen_count * rival.compute_s
-        way.rival_count += 1
+        route.rival_count += 1
     seen.cpu_backlog_s /= cpu.cores
 
 
 @roughly
-def _add_rival(state: State, way: Way, seen: Target, queue: RoadQueue, index: int, count: float) -> None:
+def _add_rival(state: State, route: Route, seen: Target, queue: RoadQueue, index: int, count: float) -> None:
     """Unless its queue passes it over."""
     stage = work = state.stages[index]
     upload_s, left = 0.0, work_left(state, queue, stage)
     if stage.role != AT_RSU:
         work = state.stages[stage.feeds]
         upload_s, left = left / stage.expected_rate, work.left * (work.role == AT_RSU)
-    compute_s, rival = left / work.rate, state.rivals[way.rival_count]
+    compute_s, rival = left / work.rate, state.rivals[route.rival_count]
     rival.left_s = stage.due_s - state.now_s
     rival.spare_s = rival.left_s - upload_s - compute_s - work.later_s
     if rival.spare_s >= 0 or not passes_over(queue):
         rival.upload_s = upload_s
-        rival.compute_s = compute_s * (work.queue == way.cpu)
+        rival.compute_s = compute_s * (work.queue == route.cpu)
         rival.count = count
         rival.weight = count * state.classes[state.tasks[stage.task].task_class].weight
         seen.link_backlog_s += count * min(upload_s, max(0.0, rival.left_s))
         seen.cpu_backlog_s += count * rival.compute_s
-        way.rival_count += 1
+        route.rival_count += 1
 
 
 @inline

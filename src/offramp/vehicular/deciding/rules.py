@@ -7,15 +7,15 @@ from offramp.structs.routines import inline
 from offramp.vehicular.deciding.bandit import decide_by_bandit
 from offramp.vehicular.deciding.estimates import DRIFT, NO_ESTIMATES, OWN_COST
 from offramp.vehicular.deciding.plans.choices import follow_plan, make_plan
-from offramp.vehicular.deciding.plans.steps import has_plan
+from offramp.vehicular.deciding.plans.subtasks import has_plan
+from offramp.vehicular.deciding.routes import is_about_to_leave
 from offramp.vehicular.deciding.rows import observation_in, target_in
-from offramp.vehicular.deciding.ways import is_about_to_leave
 from offramp.vehicular.simulation.state import BLIND, CLOUD, EXTENDED, LOCAL, OFFERED, RSU, Decision, State
 from offramp.vehicular.world.draws import COIN, uniform
 
 
 class Rule(NamedTuple):
-    sight: int
+    feature_set: int
     sees: str  # "nothing", "paper", "extended", or "outcomes" beside the task's own figures
     does: str  # "one target", "local or RSU", "any place" (whole, at full power) or "all offered"
 
@@ -39,13 +39,13 @@ ALL_LOCAL, ALL_EDGE, ALL_CLOUD, RANDOM, EDGE_IN_RANGE, GREEDY, BANDIT, BEST_RESP
 )
 HEFT, NEUROSURGEON = range(MARGINAL + 1, len(RULES))
 # The first two differ from `marginal` in nothing else.
-AIMS = {BEST_RESPONSE: OWN_COST, LYAPUNOV: DRIFT, HEFT: NO_ESTIMATES, NEUROSURGEON: NO_ESTIMATES}
+OBJECTIVES = {BEST_RESPONSE: OWN_COST, LYAPUNOV: DRIFT, HEFT: NO_ESTIMATES, NEUROSURGEON: NO_ESTIMATES}
 
 
 @inline
 def plan_on_arrival(state: State, part: Decision) -> None:
     """A baseline plans with a task's first part, even if that part leaves it no choice."""
-    if state.aim == NO_ESTIMATES and not has_plan(state, part):
+    if state.objective == NO_ESTIMATES and not has_plan(state, part):
         make_plan(state, part, state.rule == HEFT)
 
 

@@ -69,10 +69,10 @@ class Decisions:
         needs_more = system.has_freedoms or system.scenario.tasks.classes or of_task[-1] != "weight"
         if observation == "full" or (observation == "extended" and needs_more):
             self.features = (*of_task, *features_of_targets(system))
-        sight = PAPERS if observation == "paper" else EXTENDED
+        feature_set = PAPERS if observation == "paper" else EXTENDED
         if self.charges_early or len(self.features) > len(EXTENDED_FEATURES):
-            sight = EVERYTHING
-        self.setup = Setup(sight=sight, keeps_log=True)
+            feature_set = EVERYTHING
+        self.setup = Setup(feature_set=feature_set, keeps_log=True)
         self.own_features = () if observation == "paper" else system.own_columns.names  # they come last
         self.features += self.own_features
 

@@ -14,7 +14,7 @@ from offramp.structs.layout import NONE, records
 from offramp.vehicular.deciding.bandit import arm_count
 from offramp.vehicular.deciding.estimates import WHOLE_SYSTEM
 from offramp.vehicular.deciding.features import OWN_WIDTH, TARGET_WIDTH
-from offramp.vehicular.deciding.rules import AIMS, BANDIT
+from offramp.vehicular.deciding.rules import BANDIT, OBJECTIVES
 from offramp.vehicular.episodes.loop import ASK
 from offramp.vehicular.episodes.moves import network_fields
 from offramp.vehicular.simulation.allocators import Allocation, allocation_of
@@ -45,7 +45,7 @@ class Setup(NamedTuple):
     """Who decides an episode, and what is kept of it."""
 
     rule: int = ASK
-    sight: int = BLIND
+    feature_set: int = BLIND
     model: Model | None = None
     native_policy: int = 0
     batch: int = 1  # the most tasks that Python is asked about at once
@@ -110,7 +110,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         "batch": setup.batch,
         "row_width": OWN_WIDTH + targets * TARGET_WIDTH,
         "targets": targets,
-        "samples": len(queues) if setup.sight >= OFFERED else 0,
+        "samples": len(queues) if setup.feature_set >= OFFERED else 0,
         "arms": arm_count(targets) if setup.rule == BANDIT else 0,
         "widest": int(max(network.get("widths", [0]))),
         **planning_sizes(graphs),
@@ -143,8 +143,8 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         rule=setup.rule,
         tuning=tuning_record(),
         native_policy=setup.native_policy,
-        sight=setup.sight,
-        aim=AIMS.get(setup.rule, WHOLE_SYSTEM),
+        feature_set=setup.feature_set,
+        objective=OBJECTIVES.get(setup.rule, WHOLE_SYSTEM),
         keeps_leavers_local=setup.keeps_leavers_local,
         pauses_each_slot=setup.pauses_each_slot,
         logs_warmup=setup.logs_warmup,

@@ -12,8 +12,8 @@ from offramp.structs.native import address_of, call_at
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.deciding.network import decide_by_network
 from offramp.vehicular.deciding.observation import observe
+from offramp.vehicular.deciding.routes import is_about_to_leave, restart_cost
 from offramp.vehicular.deciding.rules import decide_by_rule, plan_on_arrival
-from offramp.vehicular.deciding.ways import is_about_to_leave, restart_cost
 from offramp.vehicular.simulation.accounts import may_be_lost, task_cost
 from offramp.vehicular.simulation.claims import share_by_allocator
 from offramp.vehicular.simulation.foresight import foresee, foresee_arrival
@@ -173,7 +173,7 @@ def _decide(state: State) -> int:
             continue
         foresee_arrival(state, place)
         if not task.is_decided:
-            if state.sight >= EXTENDED and not may_be_lost(task):
+            if state.feature_set >= EXTENDED and not may_be_lost(task):
                 task.restart_cost = restart_cost(state, task)
             observe(state, task, state.batch_size)
         if not is_asked:
@@ -207,7 +207,7 @@ def _describe_part(state: State, part: Decision) -> None:
         part.is_decided = True
         part.target = LOCAL
         part.power_dbm = math.inf
-        part.stake = part.fallback = task_cost(state, part, part.due_s - part.time_s, 0.0, 1.0)
+        part.regret = part.fallback = task_cost(state, part, part.due_s - part.time_s, 0.0, 1.0)
 
 
 @inline

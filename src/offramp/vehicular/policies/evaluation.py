@@ -113,15 +113,17 @@ def reset_parts(seed: int, **parts: Any) -> None:
 
 def setup_for(system: System, decider: Any) -> Setup:
     if isinstance(decider, str):
-        return Setup(list(RULES).index(decider), RULES[decider].sight)
+        return Setup(list(RULES).index(decider), RULES[decider].feature_set)
     if is_jitted(decider):
         native = native_policy(decider, system.target_count, system if system.own_columns.names else None)
-        return Setup(NATIVE, native.sight, native_policy=native.entry.address)
+        return Setup(NATIVE, native.feature_set, native_policy=native.entry.address)
     if not isinstance(decider, Model):
         return Setup(ASK, EVERYTHING, batch=MAX_BATCH if system.has_batches else 1)
     check_fit(decider, system)
-    sight = PAPERS if set(decider.features) <= set(FEATURES) and not decider.masked else EVERYTHING
-    return Setup(NETWORK, sight, decider, keeps_leavers_local=decider.notes.get("keeps_leavers_local", False))
+    feature_set = PAPERS if set(decider.features) <= set(FEATURES) and not decider.masked else EVERYTHING
+    return Setup(
+        NETWORK, feature_set, decider, keeps_leavers_local=decider.notes.get("keeps_leavers_local", False)
+    )
 
 
 def _run_with_function(system: System, episode: WatchedEpisode, policy: Any) -> None:

@@ -34,7 +34,7 @@ _action_at = pointer_to(Action)
 
 class NativePolicy(NamedTuple):
     entry: Any  # a C function of a row's and an action's address
-    sight: int
+    feature_set: int
 
 
 @functools.lru_cache(maxsize=64)

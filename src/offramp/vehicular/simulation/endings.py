@@ -99,7 +99,7 @@ def restart(state: State, index: int) -> None:
     number = new_part(state, index)
     part = state.parts[number]
     part.cause = cause
-    part.stake = part.fallback = task_cost(state, task, state.physics.last_due_s, 0.0, 1.0)
+    part.regret = part.fallback = task_cost(state, task, state.physics.last_due_s, 0.0, 1.0)
     start_on_board(state, number, max(0.0, cycles))
 
 
@@ -137,7 +137,7 @@ def _withdraw(state: State, task: RoadTask, part: Part) -> None:
     if state.stages[part.work].phase == UNREACHED:
         promise(state, state.stages[part.work], -1)
     # A forecast allows for deadlines, but not for other ends.
-    if is_vehicle(part.place) and task.outcome > LATE and state.sight >= EXTENDED:
+    if is_vehicle(part.place) and task.outcome > LATE and state.feature_set >= EXTENDED:
         renew_forecast(state, state.vehicles[vehicle_at(part.place)])
 
 

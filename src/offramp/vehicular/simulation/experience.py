@@ -15,11 +15,11 @@ def note_demand(state: State, part: Part, stage: RoadStage) -> None:
     work_s, left_s = stage.left / stage.rate, stage.due_s - state.now_s
     if work_s + stage.later_s > left_s and passes_over(queue):
         return
-    # A jam ruins the stakes of those in it, and so would seem harmless. What it has cost them is added back.
+    # A jam ruins the regrets of those in it, and so would seem harmless. What it has cost them is added back.
     alone_s, weight = work_s + stage.later_s, state.classes[state.tasks[part.task].task_class].weight
-    clear_stake = (part.fallback - weight * state.physics.delay_weight * alone_s) * (alone_s <= left_s)
+    clear_regret = (part.fallback - weight * state.physics.delay_weight * alone_s) * (alone_s <= left_s)
     restored = state.tuning.clear_on_board if stage.role == ON_BOARD else state.tuning.clear_at_rsu
-    stake = part.stake + restored * max(0.0, clear_stake - part.stake)
+    regret = part.regret + restored * max(0.0, clear_regret - part.regret)
     work_s = min(work_s, left_s) + 1e-30
     demand.span_s = kept * demand.span_s + (
         state.now_s - demand.last_s if demand.stages else state.tuning.first_span * work_s
@@ -29,9 +29,9 @@ def note_demand(state: State, part: Part, stage: RoadStage) -> None:
     demand.work_s = kept * demand.work_s + work_s
     usual_s = demand.work_s / demand.stages
     spare_s = max(0.0, left_s - work_s - stage.later_s - usual_s * queue.count / queue.cores)
-    # A task would go elsewhere rather than pay more than its stake.
-    short_cost = min(stake, weight * _waiting_cost(state, usual_s, spare_s))
-    long_cost = min(stake, weight * _waiting_cost(state, state.tuning.long_wait * usual_s, spare_s))
+    # A task would go elsewhere rather than pay more than its regret.
+    short_cost = min(regret, weight * _waiting_cost(state, usual_s, spare_s))
+    long_cost = min(regret, weight * _waiting_cost(state, state.tuning.long_wait * usual_s, spare_s))
     demand.short_cost = kept * demand.short_cost + short_cost
     demand.long_cost = kept * demand.long_cost + long_cost
 

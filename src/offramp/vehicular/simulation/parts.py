@@ -113,7 +113,7 @@ def _start_whole(state: State, decided: Decision, index: int) -> None:
     task.target = decided.target
     task.fraction = 0.0 if decided.target in (LOCAL, DROP) else decided.fraction
     task.power_dbm = decided.power_dbm
-    if state.sight >= OFFERED:
+    if state.feature_set >= OFFERED:
         note_gains(state, decided)
     if task.target == DROP:
         end_task(state, index, DROPPED)
@@ -248,7 +248,7 @@ def _new_part(state: State, decided: Decision, index: int, target: int) -> int:
     part.ticket = decided.ticket
     part.cpu_hz = decided.cpu_hz * (target == LOCAL)
     part.claim = decided.share
-    part.stake = decided.stake
+    part.regret = decided.regret
     part.fallback = decided.fallback
     part.power_w = vehicle.tx_power_w
     if decided.power_dbm < vehicle.tx_power_dbm:

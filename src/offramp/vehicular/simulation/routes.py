@@ -58,9 +58,9 @@ def place(state: State, index: int) -> None:
             promise(state, stage, -1)
         if stage.role == ON_BOARD:  # its data has come, so it needs no site any more
             part.access = NONE
-        if stage.role == ON_BOARD and state.sight >= EXTENDED:
+        if stage.role == ON_BOARD and state.feature_set >= EXTENDED:
             extend_forecast(state, state.vehicles[stage.vehicle], stage)
-        if state.sight >= OFFERED and stage.role != IN_CLOUD:
+        if state.feature_set >= OFFERED and stage.role != IN_CLOUD:
             note_demand(state, part, stage)
         join(state, index)
         if stage.role == ON_BOARD and state.queues[stage.queue].count > state.queues[stage.queue].cores:
@@ -199,7 +199,7 @@ def _upload(state: State, stage: RoadStage, part: Part) -> None:
     else:
         stage.queue = site.uplink
         prepare_upload(state, site, stage)
-    if state.sight >= OFFERED:
+    if state.feature_set >= OFFERED:
         note_demand(state, part, stage)
 
 

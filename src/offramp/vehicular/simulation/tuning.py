@@ -11,7 +11,7 @@ class Tuning(Record):
     first_span: float = 5.3  # a queue's first stage counts as having come after this many times its work
     long_wait: float = 29.0  # the cost of waiting is probed with the usual work, and this many times that
     wait_as_loss: float = 0.33  # the chance that a wait loses a task with no time to spare
-    clear_on_board: float = 1.5  # how much of what a jam has cost a task is added back to its stake
+    clear_on_board: float = 1.5  # how much of what a jam has cost a task is added back to its regret
     clear_at_rsu: float = 0.19
     # `marginal`: when an RSU does better to take hopeless tasks than to serve.
     gain_memory: float = 96.0  # in tasks
@@ -21,7 +21,7 @@ class Tuning(Record):
     line_harm: float = 2.1
     shared_harm: float = 2.5  # for each second of its work
     shared_waiting: float = 4.0  # and of its wait
-    shared_stake: float = 14.0  # the most that one of them pays, in stakes
+    shared_regret: float = 14.0  # the most that one of them pays, in regrets
     ranked_places: float = 3.2  # the most tasks whose place it takes
     ranked_harm: float = 6.0
     # `marginal`: harm to the tasks that are present.
@@ -37,9 +37,9 @@ class Tuning(Record):
     line_spread: float = 0.21
     # `marginal` on graphs: the others that a part meets, for each that is there or that the demand foretells.
     plan_headroom: float = 0.2  # keeps M/M/1's ρ / (1 − ρ) finite
-    plan_present_crowd: float = 0.9
-    plan_coming_crowd: float = 0.5
-    plan_on_board_crowd: float = 0.5
+    plan_present_slowdown: float = 0.9
+    plan_coming_slowdown: float = 0.5
+    plan_on_board_slowdown: float = 0.5
     # `marginal` on graphs: what a second's work costs them, in seconds.
     plan_present_harm: float = 0.5
     plan_coming_harm: float = 0.5
@@ -47,7 +47,7 @@ class Tuning(Record):
     plan_on_board_harm: float = 0.25
     plan_jamming_harm: float = 0.5
     plan_loss: float = 0.35  # the weight of loss in the price of a second
-    # `marginal` on graphs: how far a task's time may lie from its rehearsal's, and more so as it waits.
+    # `marginal` on graphs: how far a task's time may lie from its prediction's, and more so as it waits.
     plan_spread: float = 0.02
     plan_wait_spread: float = 0.5
     # `marginal` on graphs: its search. Trials are for each part and other target; they buy cost with time.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.learning.environment import Transitions
-from offramp.vehicular.deciding.features import column_of, sight_for
+from offramp.vehicular.deciding.features import column_of, feature_set_for
 from offramp.vehicular.deciding.network import back_off_of, reach_of, share_of, speed_of
 from offramp.vehicular.episodes.blank import Setup
 from offramp.vehicular.episodes.episode import MAX_BATCH
@@ -53,7 +53,7 @@ class Experience:
         count = min(count, max(8, transitions // (decisions_per_slot(system) * episode_slots(system) / 4)))
         count = int(min(count, 1 + MAX_VEHICLES_SIDE_BY_SIDE // vehicles))
         setup = Setup(
-            sight=sight_for([*names, *reward.features], view.masked),
+            feature_set=feature_set_for([*names, *reward.features], view.masked),
             batch=MAX_BATCH if all(system.has_batches for system in systems) else 1,
             keeps_parts=any(system.task_graphs for system in systems),
             keeps_leavers_local=view.meaning.keeps_leavers_local,

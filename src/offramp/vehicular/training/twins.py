@@ -59,7 +59,7 @@ class Twins:
         self._source, self._random, self._targets = source, random, np.array(targets)
         self._size = int(np.clip(TASKS_AT_ONCE // run_tasks, 2, MOST_TWINS))
         self.count = self._size * int(np.clip(TASKS_AT_ONCE // (self._size * run_tasks), 1, MOST_FAMILIES))
-        self._runs = Copies(self.count, parts, Setup(sight=UNFROZEN, keeps_log=True))
+        self._runs = Copies(self.count, parts, Setup(feature_set=UNFROZEN, keeps_log=True))
         self._inputs = Inputs.of(system)
         self._columns = np.array(list(map(column_of, self._inputs.of_all(targets))))
         self._horizon_s, self._neighbours = HORIZON * system.usual_deadline_s, _neighbours(system)

@@ -8,17 +8,17 @@ from offramp.vehicular.deciding.features import OWN_WIDTH, TARGET_WIDTH
 from offramp.vehicular.deciding.inputs import parts_left
 from offramp.vehicular.deciding.plans.cuts import plan_by_cut, serial_cost
 from offramp.vehicular.deciding.plans.heft import plan_by_heft
-from offramp.vehicular.deciding.plans.rehearsal import price_lanes, rehearse
+from offramp.vehicular.deciding.plans.hosts import open_host_for, survey_hosts
+from offramp.vehicular.deciding.plans.prediction import predict, price_stations
 from offramp.vehicular.deciding.plans.search import improve_plan
-from offramp.vehicular.deciding.plans.steps import (
+from offramp.vehicular.deciding.plans.subtasks import (
     has_plan,
     keep_plan,
-    load_steps,
+    load_subtasks,
     parts_of,
     plan_of,
-    planned_venue,
+    planned_host,
 )
-from offramp.vehicular.deciding.plans.venues import open_venue_for, survey_venues
 from offramp.vehicular.deciding.rows import target_in
 from offramp.vehicular.simulation.accounts import lost_cost, task_cost
 from offramp.vehicular.simulation.state import DROP, LOCAL, Decision, State
@@ -33,8 +33,8 @@ LEAST_REGRET = 1e-9  # as a share of the cost: a tie goes to the plan
 @routine
 def make_plan(state: State, task: Decision, is_by_heft: bool) -> None:
     """A baseline's, from the queues as they are."""
-    survey_venues(state, task, 0)
-    load_steps(state, task)
+    survey_hosts(state, task, 0)
+    load_subtasks(state, task)
     if is_by_heft:
         plan_by_heft(state, task)
     else:
@@ -48,9 +48,9 @@ def follow_plan(state: State, task: Decision, is_by_heft: bool) -> int:
     """A baseline's target. A whole task is planned as a graph of one part."""
     if task.part == NONE:
         make_plan(state, task, is_by_heft)
-        return state.steps[0].venue
-    survey_venues(state, task, 0)
-    return open_venue_for(state, state.plans[state.tasks[task.task].first_node + task.part].place)
+        return state.subtasks[0].host
+    survey_hosts(state, task, 0)
+    return open_host_for(state, state.plans[state.tasks[task.task].first_node + task.part].place)
 
 
 @routine
@@ -59,7 +59,7 @@ def estimate_part(state: State, task: Decision, row: int) -> None:
     first, is_new = row * state.row_width + OWN_WIDTH, not has_plan(state, task)
     for column in range(first, first + state.target_count * TARGET_WIDTH):
         state.observations[column] = 0.0
-    survey_venues(state, task, row)
+    survey_hosts(state, task, row)
     _describe_targets(state, task, row)
     if is_new or _is_due_for_a_look(state, task):
         _look_over(state, task, row, is_new)
@@ -71,14 +71,14 @@ def estimate_part(state: State, task: Decision, row: int) -> None:
         if option.allowed:
             best, second = min(best, option.marginal), min(second, max(best, option.marginal))
     task.fallback = second
-    task.stake = max(0.0, second - best)
+    task.regret = max(0.0, second - best)
 
 
 @inline
 def _describe_targets(state: State, task: Decision, row: int) -> None:
-    own, whole = state.venues[LOCAL], state.tasks[task.task].cycles
+    own, whole = state.hosts[LOCAL], state.tasks[task.task].cycles
     task.restart_cost = task_cost(
-        state, task, state.lanes[own.cpu].backlog_s + whole / own.hz, whole * own.j_per_cycle, 0.0
+        state, task, state.stations[own.cpu].backlog_s + whole / own.hz, whole * own.j_per_cycle, 0.0
     )
     for target in range(state.target_count):
         option = target_in(state, row, target)
@@ -101,20 +101,20 @@ def _is_due_for_a_look(state: State, task: Decision) -> bool:
 
 @inline
 def _look_over(state: State, task: Decision, row: int, is_new: bool) -> None:
-    load_steps(state, task)
-    price_lanes(state, task)
+    load_subtasks(state, task)
+    price_stations(state, task)
     improve_plan(state, task, is_new)
-    step, plan = state.steps[task.part], plan_of(state, task)
-    planned = best = step.venue
+    subtask, plan = state.subtasks[task.part], plan_of(state, task)
+    planned = best = subtask.host
     for target in range(state.target_count):
-        if state.venues[target].is_open:
-            option, step.venue = target_in(state, row, target), target
-            option.cost, option.marginal = rehearse(state, task)
+        if state.hosts[target].is_open:
+            option, subtask.host = target_in(state, row, target), target
+            option.cost, option.marginal = predict(state, task)
             option.marginal *= 1 + LEAST_REGRET * (target != planned)
     for target in range(state.target_count):
         is_better = target_in(state, row, target).marginal < target_in(state, row, best).marginal
-        best = target if is_better and state.venues[target].is_open else best
-    step.venue = best
+        best = target if is_better and state.hosts[target].is_open else best
+    subtask.host = best
     keep_plan(state, task)
     plan.undecided = parts_left(state, task)
     plan.cost, plan.marginal = target_in(state, row, best).cost, target_in(state, row, best).marginal
@@ -125,13 +125,13 @@ def _estimate_by_neighbours(state: State, task: Decision, row: int) -> None:
     """The plan stands. Another target adds whatever more this part and its transfers would cost."""
     own, plan = parts_of(state, task)[task.part], plan_of(state, task)
     for need in range(own.first_need, own.first_need + own.need_count):
-        state.steps[state.needs[need].source].venue = planned_venue(state, task, state.needs[need].source)
+        state.subtasks[state.needs[need].source].host = planned_host(state, task, state.needs[need].source)
     for entry in range(own.first_successor, own.first_successor + own.successor_count):
-        state.steps[state.successors[entry]].venue = planned_venue(state, task, state.successors[entry])
-    planned = planned_venue(state, task, task.part)
+        state.subtasks[state.successors[entry]].host = planned_host(state, task, state.successors[entry])
+    planned = planned_host(state, task, task.part)
     as_planned = serial_cost(state, task, task.part, planned)
     for target in range(state.target_count):
-        if state.venues[target].is_open:
+        if state.hosts[target].is_open:
             least = LEAST_REGRET * plan.marginal * (target != planned)
             regret = max(least, serial_cost(state, task, task.part, target) - as_planned)
             option = target_in(state, row, target)

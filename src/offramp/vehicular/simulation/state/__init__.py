@@ -41,14 +41,14 @@ from offramp.vehicular.simulation.state.deciding import (
     SAMPLE_SIZE,
     Action,
     Bandit,
-    Crowd,
     Decision,
     Estimates,
+    Load,
     Network,
     Questions,
     Rival,
+    Route,
     Sample,
-    Way,
 )
 from offramp.vehicular.simulation.state.graphs import Graph, GraphPart, Graphs, Need
 from offramp.vehicular.simulation.state.prefetching import Coming, Prefetching
@@ -98,10 +98,10 @@ __all__ = [
     "Action",
     "Cell",
     "Coming",
-    "Crowd",
     "Decision",
     "Graph",
     "GraphPart",
+    "Load",
     "Need",
     "Part",
     "Rival",
@@ -109,11 +109,11 @@ __all__ = [
     "RoadStage",
     "RoadTask",
     "RoadVehicle",
+    "Route",
     "Rsu",
     "Sample",
     "State",
     "Totals",
-    "Way",
     "state_at",
 ]  # fmt: skip
 

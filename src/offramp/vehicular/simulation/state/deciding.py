@@ -26,7 +26,7 @@ class Decision(Arrival):
     power_dbm: float
     cpu_hz: float  # on its own vehicle, or 0 for the usual choice
     share: float
-    stake: float  # how much more its second-best target is expected to cost than its best
+    regret: float  # how much more its second-best target is expected to cost than its best
     fallback: float  # the cost of that target, or of losing it
     restart_cost: float  # of running it on its vehicle after a failure; only without a deadline
     serving_gain: float  # what it gains by being sent, against a vehicle that is spared its lost causes
@@ -60,7 +60,7 @@ class Demand(Record):
     long_cost: float
 
 
-class Crowd(Record):
+class Load(Record):
     """A queue as a new task finds it, and what is expected to join it later."""
 
     queue: Index  # or NONE
@@ -68,13 +68,13 @@ class Crowd(Record):
     use: float
     usual_s: float  # one arrival's work
     price: float  # of a second of its waiting
-    stake: float  # the most that it would pay for waiting
+    regret: float  # the most that it would pay for waiting
     backlog_s: float  # for each core
     share: float  # of a hold-up that is felt: none while a core is free
 
 
 class Rival(Record):
-    """A task that is already on a way."""
+    """A task that is already on a route."""
 
     count: float  # of the tasks that it stands for
     upload_s: float
@@ -93,8 +93,8 @@ class Sample(Record):
     drawn_s: float
 
 
-class Way(Record):
-    """A whole task's way to one target and back, as it would go alone."""
+class Route(Record):
+    """A whole task's route to one target and back, as it would go alone."""
 
     site: Index  # that it uploads to
     peer: Index
@@ -126,7 +126,7 @@ class Questions(Record):
 
     rule: Index
     native_policy: int  # its address
-    sight: Index
+    feature_set: Index
     keeps_leavers_local: bool
     next_decision: Index  # in `arrivals`; all before it have started
     row_width: Index
@@ -145,10 +145,10 @@ class Estimates(Plans):
     """What `marginal` and its kin work with."""
 
     tuning: Tuning
-    aim: Index  # what `target_marginal` adds to a task's own cost
-    way: Annotated[Rows[Way], 1]
+    objective: Index  # what `target_marginal` adds to a task's own cost
+    route: Annotated[Rows[Route], 1]
     rivals: Annotated[Rows[Rival], "stages"]
-    crowds: Annotated[Rows[Crowd], 3]  # of the way's link and CPU, and of the task's own vehicle
+    loads: Annotated[Rows[Load], 3]  # of the route's link and CPU, and of the task's own vehicle
     demands: Annotated[Rows[Demand], "queues"]
     samples: Annotated[Rows[Sample], "samples"]
 

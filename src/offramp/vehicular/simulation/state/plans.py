@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from offramp.structs.layout import Bits, Index, Record, Rows
 from offramp.vehicular.simulation.state.graphs import GraphPart
 
-UNDECIDED, GATHERING, WORKING, RETURNING, ENDED = range(5)  # a step's phases
+UNDECIDED, GATHERING, WORKING, RETURNING, ENDED = range(5)  # a subtask's phases
 
 
 class Planned(Record):
@@ -18,11 +18,11 @@ class Planned(Record):
     marginal: float
 
 
-class Venue(Record):
+class Host(Record):
     """A place as one task sees it. The first are its targets; any others only hold its data or its work."""
 
     place: Index  # or NONE
-    cpu: Index  # lanes
+    cpu: Index  # stations
     out: Index  # from the task's vehicle
     back: Index
     is_open: bool  # to parts that are undecided
@@ -36,11 +36,11 @@ class Venue(Record):
     back_latency_s: float
     wire_s_per_bit: float
     stay_s: float  # until it would be out of range
-    needed_s: float  # until when a rehearsal used it
+    needed_s: float  # until when a prediction used it
     drawn_j: float  # and what it took from a vehicle's battery
 
 
-class Lane(Record):
+class Station(Record):
     """A queue in the model. Times count from the decision."""
 
     queue: Index
@@ -50,11 +50,11 @@ class Lane(Record):
     others: float  # stages of other tasks
     backlog_s: float  # of those, for each core; on a vehicle, of all
     jamming: float
-    crowd: float  # how many others a stage is expected to meet, for each core
+    slowdown: float  # how many others a stage is expected to meet, for each core
     use: float
     usual_s: float  # the work of one of them
     price: float  # what a second's work costs other tasks
-    # In a rehearsal.
+    # In a prediction.
     first: Index  # a heap of jobs
     count: Index
     virtual_s: float
@@ -63,17 +63,17 @@ class Lane(Record):
     next_s: float
 
 
-class Step(Record):
+class Subtask(Record):
     """One part of the task at hand."""
 
-    venue: Index
-    accepted_venue: Index  # these two in a search
-    best_venue: Index
-    movable: Index  # the numbers of the steps that a plan may move, listed in the first steps
+    host: Index
+    accepted_host: Index  # these two in a search
+    best_host: Index
+    movable: Index  # the numbers of the subtasks that a plan may move, listed in the first subtasks
     is_marked: bool
     real_phase: Index
     real_pending: Index
-    phase: Index  # these two in a rehearsal
+    phase: Index  # these two in a prediction
     pending: Index  # parts before it while it is undecided, and then its jobs
     rank_s: float  # these four are HEFT's
     start_s: float
@@ -82,15 +82,15 @@ class Step(Record):
 
 
 class Job(Record):
-    """A step's work, or a transfer: a time in each of two lanes, and then a delay."""
+    """A subtask's work, or a transfer: a time in each of two stations, and then a delay."""
 
     key: float  # these five as in a heap of the engine's stages
     age: Index
     child: Index
     sibling: Index
     parent: Index
-    step: Index
-    next_lane: Index
+    subtask: Index
+    next_station: Index
     next_s: float
     delay_s: float
 
@@ -98,38 +98,38 @@ class Job(Record):
 class Resumed(Record):
     """What is left of a stage that is under way."""
 
-    step: Index
-    lane: Index
+    subtask: Index
+    station: Index
     work_s: float
     delay_s: float
 
 
 class Plans(Record):
     plans: Annotated[Rows[Planned], "nodes"]
-    venues: Annotated[Rows[Venue], "targets", 2]
-    lanes: Annotated[Rows[Lane], "targets", 7]
-    steps: Annotated[Rows[Step], "steps"]
+    hosts: Annotated[Rows[Host], "targets", 2]
+    stations: Annotated[Rows[Station], "targets", 7]
+    subtasks: Annotated[Rows[Subtask], "subtasks"]
     jobs: Annotated[Rows[Job], "jobs"]
     resumed: Annotated[Rows[Resumed], "jobs"]
-    last_on_core: Annotated[Rows[Index], "targets", "steps"]
+    last_on_core: Annotated[Rows[Index], "targets", "subtasks"]
     whole: Annotated[Rows[GraphPart], 1]  # a whole task, as a graph of one part
     unlisted: Annotated[Rows[float], "row_width"]  # see deciding/rows.py
     search_streams: Annotated[Rows[Bits], 1]
-    venue_count: Index
-    lane_count: Index
+    host_count: Index
+    station_count: Index
     job_count: Index
     resumed_count: Index
     movable_count: Index
-    # A rehearsal's sums.
-    rehearsed_j: float
-    rehearsed_rsu_cost: float
-    rehearsed_busy_s: float  # of the task's own vehicle
-    rehearsed_harm: float
-    rehearsed_work_s: float
-    rehearsed_wait_s: float
+    # A prediction's sums.
+    predicted_j: float
+    predicted_rsu_cost: float
+    predicted_busy_s: float  # of the task's own vehicle
+    predicted_harm: float
+    predicted_work_s: float
+    predicted_wait_s: float
 
 
 def planning_sizes(graphs: dict[str, Any]) -> dict[str, int]:
     """A part has a job for its work, its input, its result and each of its needs."""
-    steps = max(1, int(graphs["graphs"]["part_count"].max()))
-    return {"steps": steps, "jobs": 3 * steps + len(graphs["needs"])}
+    subtasks = max(1, int(graphs["graphs"]["part_count"].max()))
+    return {"subtasks": subtasks, "jobs": 3 * subtasks + len(graphs["needs"])}

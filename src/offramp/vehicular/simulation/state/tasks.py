@@ -40,7 +40,7 @@ class Part(Record):
     power_w: float  # at which its vehicle sends
     cpu_hz: float  # that its action set for its own vehicle, or 0
     claim: float  # its weight on the uplink and the CPU
-    stake: float  # as in its `Decision`
+    regret: float  # as in its `Decision`
     fallback: float
     stage_s: Annotated[Rows[float], len(ACCOUNTS)]
     ticket: int

@@ -1,4 +1,4 @@
-"""The task at hand as steps: how far each part has come, and where each is or is planned to be."""
+"""The task at hand as subtasks: how far each part has come, and where each is or is planned to be."""
 
 from offramp.engine.queues import work_left
 from offramp.engine.records import FINISHED, SERVED, UNREACHED
@@ -6,13 +6,13 @@ from offramp.engine.tasks import is_queued
 from offramp.structs.layout import NONE, Rows
 from offramp.structs.native import part
 from offramp.structs.routines import inline, routine
-from offramp.vehicular.deciding.plans.venues import (
-    NO_LANE,
-    lane_of,
-    open_venue_for,
-    route,
+from offramp.vehicular.deciding.plans.hosts import (
+    NO_CONTENTION,
+    host_holding,
+    open_host_for,
     seconds_of,
-    venue_holding,
+    station_of,
+    transfer_between,
 )
 from offramp.vehicular.simulation.onboard import expected_run
 from offramp.vehicular.simulation.places import is_vehicle
@@ -57,25 +57,25 @@ def has_plan(state: State, task: Decision) -> bool:
 
 
 @inline
-def planned_venue(state: State, task: Decision, number: int) -> int:
+def planned_host(state: State, task: Decision, number: int) -> int:
     """Or the real one, of a part that has been decided."""
     node = state.tasks[task.task].first_node + number
     if state.nodes[node].part != NONE:
-        return venue_holding(state, task, state.parts[state.nodes[node].part].place)
-    return open_venue_for(state, state.plans[node].place) if has_plan(state, task) else LOCAL
+        return host_holding(state, task, state.parts[state.nodes[node].part].place)
+    return open_host_for(state, state.plans[node].place) if has_plan(state, task) else LOCAL
 
 
 @routine
 def keep_plan(state: State, task: Decision) -> None:
     first = state.tasks[task.task].first_node
     for number in range(len(parts_of(state, task))):
-        state.plans[first + number].place = state.venues[state.steps[number].venue].place
+        state.plans[first + number].place = state.hosts[state.subtasks[number].host].place
     state.plans[first].task = task.id + 1
 
 
 @routine
-def load_steps(state: State, task: Decision) -> None:
-    """The lanes are then left with what other tasks have in them."""
+def load_subtasks(state: State, task: Decision) -> None:
+    """The stations are then left with what other tasks have in them."""
     parts = parts_of(state, task)
     state.resumed_count = state.movable_count = 0
     if task.part == NONE:
@@ -83,47 +83,47 @@ def load_steps(state: State, task: Decision) -> None:
         parts[0].input_bits = task.size_bits
         parts[0].result_bits = task.result_bits
     for number in range(len(parts)):
-        step, started = state.steps[number], NONE
-        step.venue = LOCAL
-        step.real_phase = UNDECIDED
-        step.real_pending = 0
+        subtask, started = state.subtasks[number], NONE
+        subtask.host = LOCAL
+        subtask.real_phase = UNDECIDED
+        subtask.real_pending = 0
         if task.part != NONE:
             node = state.nodes[state.tasks[task.task].first_node + number]
-            step.venue = planned_venue(state, task, number)
-            step.real_pending, started = node.waiting, node.part
+            subtask.host = planned_host(state, task, number)
+            subtask.real_pending, started = node.waiting, node.part
         if started != NONE:
             _load_started(state, number, started)
         elif not parts[number].is_on_vehicle:
-            state.steps[state.movable_count].movable = number
+            state.subtasks[state.movable_count].movable = number
             state.movable_count += 1
 
 
 @inline
 def _load_started(state: State, number: int, started: int) -> None:
-    step, own = state.steps[number], state.parts[started]
-    work, venue = state.stages[own.work], state.venues[step.venue]
+    subtask, own = state.subtasks[number], state.parts[started]
+    work, host = state.stages[own.work], state.hosts[subtask.host]
     if work.phase == UNREACHED:
-        step.real_phase = GATHERING
-        if step.venue != LOCAL:
-            _take_out(state, venue.cpu, work.left / work.rate)
+        subtask.real_phase = GATHERING
+        if subtask.host != LOCAL:
+            _take_out(state, host.cpu, work.left / work.rate)
         index = own.first_input
         while index != own.work:
             if is_queued(state.stages[index]):
-                _resume_transfer(state, number, state.stages[index], step.venue)
+                _resume_transfer(state, number, state.stages[index], subtask.host)
             index = state.stages[index].next_in_task
     elif work.phase != FINISHED:
-        step.real_phase = WORKING
+        subtask.real_phase = WORKING
         if work.role == ON_BOARD:
-            _resume(state, number, NO_LANE, 0.0, _end_on_board_s(state, own.work))
+            _resume(state, number, NO_CONTENTION, 0.0, _end_on_board_s(state, own.work))
         else:
             work_s = work_left(state, state.queues[work.queue], work) / work.rate
-            _take_out(state, venue.cpu, work_s)
-            _resume(state, number, venue.cpu, work_s, 0.0)
+            _take_out(state, host.cpu, work_s)
+            _resume(state, number, host.cpu, work_s, 0.0)
     elif own.output != NONE and is_queued(state.stages[own.output]):
-        step.real_phase = RETURNING
+        subtask.real_phase = RETURNING
         _resume_transfer(state, number, state.stages[own.output], LOCAL)
     else:
-        step.real_phase = ENDED
+        subtask.real_phase = ENDED
 
 
 @routine
@@ -134,28 +134,28 @@ def _resume_transfer(state: State, number: int, stage: RoadStage, destination: i
     if stage.role == SIDELINK_BACK:
         queue = state.vehicles[state.tasks[stage.task].vehicle].sidelink
     if stage.role in (UPLOAD, SIDELINK_OUT):
-        delay_s = route(state, LOCAL, destination, stage.bits).delay_s
+        delay_s = transfer_between(state, LOCAL, destination, stage.bits).delay_s
     elif is_vehicle(stage.at) and stage.at != stage.to:
-        delay_s = seconds_of(route(state, LOCAL, destination, stage.bits))
-    lane = max(NO_LANE, lane_of(state, queue))
-    _take_out(state, lane, work_s)
-    _resume(state, number, lane, work_s, delay_s)
+        delay_s = seconds_of(transfer_between(state, LOCAL, destination, stage.bits))
+    station = max(NO_CONTENTION, station_of(state, queue))
+    _take_out(state, station, work_s)
+    _resume(state, number, station, work_s, delay_s)
 
 
 @inline
 def _take_out(state: State, index: int, work_s: float) -> None:
-    lane = state.lanes[index]
-    lane.others = max(0.0, lane.others - 1)
-    lane.backlog_s = max(0.0, lane.backlog_s - work_s / lane.cores)
+    station = state.stations[index]
+    station.others = max(0.0, station.others - 1)
+    station.backlog_s = max(0.0, station.backlog_s - work_s / station.cores)
 
 
 @inline
-def _resume(state: State, number: int, lane: int, work_s: float, delay_s: float) -> None:
+def _resume(state: State, number: int, station: int, work_s: float, delay_s: float) -> None:
     rest = state.resumed[state.resumed_count]
     state.resumed_count += 1
-    state.steps[number].real_pending += 1
-    rest.step = number
-    rest.lane = lane
+    state.subtasks[number].real_pending += 1
+    rest.subtask = number
+    rest.station = station
     rest.work_s = work_s
     rest.delay_s = delay_s
 

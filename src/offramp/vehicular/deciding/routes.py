@@ -1,4 +1,4 @@
-"""A task's way to each kind of target, as far as can be told when it is decided."""
+"""A task's route to each kind of target, as far as can be told when it is decided."""
 
 import math
 
@@ -9,7 +9,7 @@ from offramp.vehicular.deciding.inputs import bits_on_vehicle
 from offramp.vehicular.simulation.accounts import task_cost
 from offramp.vehicular.simulation.onboard import expected_run
 from offramp.vehicular.simulation.sidelinks import place_of, transfers_near
-from offramp.vehicular.simulation.state import Decision, Rsu, State, Way
+from offramp.vehicular.simulation.state import Decision, Route, Rsu, State
 from offramp.vehicular.simulation.targets import (
     access_to,
     cloud_s,
@@ -71,88 +71,88 @@ def _stay_s(state: State, task: Decision, in_range_s: float) -> float:
 
 
 @routine
-def way_to_site(state: State, task: Decision, where: int, way: Way, seen: Target) -> None:
+def route_to_site(state: State, task: Decision, where: int, route: Route, seen: Target) -> None:
     """At full power."""
     vehicle, site, result_bits = state.vehicles[task.vehicle], state.sites[where], task.result_bits
     index, gain = access_to(state, task, where)
     access = state.sites[index]
-    way.interference_w = usual_so_far_w(state, access)
-    bps = expected_upload_bps(state, access, vehicle, vehicle.tx_power_w * gain, way.interference_w)
-    way.site = index
-    way.peer = NONE
-    way.gain = gain
-    way.power_w = vehicle.tx_power_w
-    way.link = vehicle.uplink if vehicle.link_bps > 0 else access.uplink
-    way.cpu = site.cpu
-    way.upload_s = bits_on_vehicle(state, task) / bps
-    way.compute_s = task.cycles / site.cpu_hz
-    way.other_s = expected_download_s(state, access, vehicle, gain, result_bits)
-    way.fixed_s = way.other_j = 0.0
+    route.interference_w = usual_so_far_w(state, access)
+    bps = expected_upload_bps(state, access, vehicle, vehicle.tx_power_w * gain, route.interference_w)
+    route.site = index
+    route.peer = NONE
+    route.gain = gain
+    route.power_w = vehicle.tx_power_w
+    route.link = vehicle.uplink if vehicle.link_bps > 0 else access.uplink
+    route.cpu = site.cpu
+    route.upload_s = bits_on_vehicle(state, task) / bps
+    route.compute_s = task.cycles / site.cpu_hz
+    route.other_s = expected_download_s(state, access, vehicle, gain, result_bits)
+    route.fixed_s = route.other_j = 0.0
     if index != where:
-        way.fixed_s = 2 * hop_s(access, site, 0.0)
-        way.other_s += hop_s(access, site, task.size_bits + result_bits) - way.fixed_s / 2
-    way.fixed_s += round_trip_s(state)
+        route.fixed_s = 2 * hop_s(access, site, 0.0)
+        route.other_s += hop_s(access, site, task.size_bits + result_bits) - route.fixed_s / 2
+    route.fixed_s += round_trip_s(state)
     # What this RSU hears of others is a guide to what they would hear of this upload.
-    way.jamming = way.interference_w / (way.interference_w + access.noise_w)
+    route.jamming = route.interference_w / (route.interference_w + access.noise_w)
     seen.cpu_ghz = site.cpu_hz * 1e-9
     seen.distance_m = math.sqrt(distance_m2(site, vehicle))
     seen.link_mbps = bps * 1e-6
     seen.time_in_range_s = _seconds_in_range(state, access, vehicle)
-    way.stay_s = _stay_s(state, task, seen.time_in_range_s)
-    if access.hands_over and way.stay_s < task.due_s - task.decided_s:
+    route.stay_s = _stay_s(state, task, seen.time_in_range_s)
+    if access.hands_over and route.stay_s < task.due_s - task.decided_s:
         x_m, y_m = place_after(state, vehicle, seen.time_in_range_s + state.physics.slot_s)
         if covering_site(state, x_m, y_m) != NONE:
-            way.stay_s = math.inf
+            route.stay_s = math.inf
 
 
 @inline
-def crowded_shares(state: State, way: Way) -> tuple[float, float]:
+def contended_shares(state: State, route: Route) -> tuple[float, float]:
     """How much of a hold-up is felt on the link and on the CPU: none while a core is free."""
-    link, cpu = state.queues[way.link], state.queues[max(0, way.cpu)]
-    is_cpu_full = way.cpu != NONE and cpu.count + cpu.promised_count >= cpu.cores
+    link, cpu = state.queues[route.link], state.queues[max(0, route.cpu)]
+    is_cpu_full = route.cpu != NONE and cpu.count + cpu.promised_count >= cpu.cores
     return (link.count >= link.cores) / link.cores, is_cpu_full / cpu.cores
 
 
 @inline
-def lower_power(state: State, task: Decision, way: Way, share: float) -> None:
-    way.power_w *= share
-    if way.peer != NONE:
-        way.upload_s = task.size_bits / planned_sidelink_bps(state, way.power_w * way.gain)
+def lower_power(state: State, task: Decision, route: Route, share: float) -> None:
+    route.power_w *= share
+    if route.peer != NONE:
+        route.upload_s = task.size_bits / planned_sidelink_bps(state, route.power_w * route.gain)
     else:
-        site, vehicle = state.sites[way.site], state.vehicles[task.vehicle]
-        way.jamming *= share
-        way.upload_s = task.size_bits / expected_upload_bps(
-            state, site, vehicle, way.power_w * way.gain, way.interference_w
+        site, vehicle = state.sites[route.site], state.vehicles[task.vehicle]
+        route.jamming *= share
+        route.upload_s = task.size_bits / expected_upload_bps(
+            state, site, vehicle, route.power_w * route.gain, route.interference_w
         )
 
 
 @inline
-def go_on_to_cloud(state: State, task: Decision, way: Way, seen: Target) -> None:
-    """Turn the way to the nearest RSU into that to the cloud."""
-    way.cpu = NONE
-    way.compute_s = 0.0
-    way.fixed_s += state.physics.cloud_latency_s
-    way.other_s += cloud_s(state.physics, task.size_bits, task.cycles) - state.physics.cloud_latency_s
+def go_on_to_cloud(state: State, task: Decision, route: Route, seen: Target) -> None:
+    """Turn the route to the nearest RSU into that to the cloud."""
+    route.cpu = NONE
+    route.compute_s = 0.0
+    route.fixed_s += state.physics.cloud_latency_s
+    route.other_s += cloud_s(state.physics, task.size_bits, task.cycles) - state.physics.cloud_latency_s
     seen.cpu_ghz = state.physics.cloud_hz * 1e-9
     seen.cpu_backlog_s = 0.0
 
 
 @routine
-def way_to_peer(state: State, task: Decision, where: int, way: Way, seen: Target) -> None:
+def route_to_peer(state: State, task: Decision, where: int, route: Route, seen: Target) -> None:
     vehicle, peer = state.vehicles[task.vehicle], state.vehicles[where]
     gain, cpu = peer_gain(state, task.vehicle, where), state.queues[peer.cpu]
     bps = planned_sidelink_bps(state, vehicle.tx_power_w * gain)
-    way.site = way.link = NONE
-    way.peer = where
-    way.cpu = peer.cpu
-    way.rival_count = vehicle.transfers + transfers_near(state, place_of(state, task.vehicle), 0)
-    way.gain = gain
-    way.power_w = vehicle.tx_power_w
-    way.upload_s = task.size_bits / bps
-    way.other_s = task.result_bits / planned_sidelink_bps(state, peer.tx_power_w * gain)
-    way.other_j = peer.tx_power_w * way.other_s
-    way.fixed_s = 2 * state.sidelink.latency_s
-    seen.link_backlog_s = way.rival_count * way.upload_s
+    route.site = route.link = NONE
+    route.peer = where
+    route.cpu = peer.cpu
+    route.rival_count = vehicle.transfers + transfers_near(state, place_of(state, task.vehicle), 0)
+    route.gain = gain
+    route.power_w = vehicle.tx_power_w
+    route.upload_s = task.size_bits / bps
+    route.other_s = task.result_bits / planned_sidelink_bps(state, peer.tx_power_w * gain)
+    route.other_j = peer.tx_power_w * route.other_s
+    route.fixed_s = 2 * state.sidelink.latency_s
+    seen.link_backlog_s = route.rival_count * route.upload_s
     seen.cpu_backlog_s = max(0.0, peer.free_at_s - task.decided_s)
     if cpu.promised_count:
         seen.cpu_backlog_s += cpu.promised_cycles / peer.cpu_hz
@@ -160,7 +160,7 @@ def way_to_peer(state: State, task: Decision, where: int, way: Way, seen: Target
     seen.distance_m = math.sqrt(distance_m2(peer, vehicle))
     seen.link_mbps = bps * 1e-6
     seen.time_in_range_s = _seconds_together(state, vehicle, peer)
-    way.stay_s = _stay_s(state, task, seen.time_in_range_s)
+    route.stay_s = _stay_s(state, task, seen.time_in_range_s)
 
 
 @routine
