@@ -16,7 +16,7 @@ _TARGETS = -1  # in place of a grid's first arm
 
 
 def arm_count(targets: int) -> int:
-    """A context has the grids' arms, then the targets'. Arm 0 stands for none."""
+    """How many arms there are. A context has the grids', then the targets'. Arm 0 stands for none."""
     return 1 + CONTEXTS * (_GRID_ARMS + targets)
 
 
@@ -48,7 +48,7 @@ def _context(state: State, task: Decision) -> int:
 
 @inline
 def _arm_of(state: State, task: Decision, first: int, grid: int, choice: int) -> int:
-    """NONE for a target that cannot be reached."""
+    """The number of a choice's arm, or NONE for a target that cannot be reached."""
     if grid != _TARGETS:
         return first + grid + choice
     return first + _GRID_ARMS + choice if is_allowed(state, task, choice) else NONE
@@ -56,6 +56,7 @@ def _arm_of(state: State, task: Decision, first: int, grid: int, choice: int) ->
 
 @routine
 def _pull(state: State, task: Decision, first: int, grid: int, count: int) -> int:
+    """The choice with the lowest confidence bound on its cost. Its arm is added to the task's ticket."""
     pulls, cost = 1.0, 0.0
     for choice in range(count):
         index = _arm_of(state, task, first, grid, choice)

@@ -17,7 +17,7 @@ LINK, CPU, OWN_CPU = range(3)  # in `State.loads`
 
 
 class Outlook(NamedTuple):
-    """Of the part of a task that is sent away."""
+    """What is expected of the share of a task that is sent away."""
 
     seconds: float
     risk: float
@@ -29,6 +29,7 @@ class Outlook(NamedTuple):
 
 @roughly
 def measure_load(state: State, queue: int, backlog_s: float, share: float, load: Load) -> None:
+    """Fill in a queue's `load`, from its recent demand."""
     demand, cores = state.demands[queue], state.queues[queue].cores
     per_stage = 1 / (demand.stages + 1e-30)
     per_core_s = 1 / (cores * (demand.span_s + state.now_s - demand.last_s + 1e-30))
@@ -61,7 +62,7 @@ def _harm_in_line(load: Load, work_s: float) -> float:
 
 @roughly
 def harm_on_board(state: State, load: Load, work_s: float, is_late: bool) -> float:
-    """A late task holds the CPU until its deadline, which makes the next one late too."""
+    """What work on a vehicle costs its later tasks. A late one holds the CPU, and makes the next late too."""
     return (1.0 if is_late else state.tuning.on_board_harm) * _harm_in_line(load, work_s)
 
 
@@ -133,7 +134,7 @@ def _wait_in_line(state: State, route: Route, upload_s: float) -> tuple[float, f
 
 @roughly
 def risk_of(over_s: float, spread_s: float) -> float:
-    """That a time runs over its limit. The tails fall off almost as an exponential's do."""
+    """The chance that a time runs over its limit. The tails fall off almost as an exponential's do."""
     near = (4 * spread_s + 1e-30) / (4 * spread_s + abs(over_s) + 1e-30)
     tail = near * near * near * near / 2
     return tail if over_s <= 0 else 1 - tail
@@ -147,6 +148,7 @@ def _served_in_line(left_s: float, work_s: float, spread_s: float) -> float:
 
 @roughly
 def at_site(state: State, task: Decision, route: Route, fraction: float, limit_s: float) -> Outlook:
+    """The outlook of a `fraction` of a task at an RSU or in the cloud, if it must be back in `limit_s`."""
     link, cpu = state.loads[LINK], state.loads[CPU]
     upload_s, compute_s = fraction * route.upload_s, fraction * route.compute_s
     alone_s = upload_s + compute_s + fraction * route.other_s + route.fixed_s
@@ -184,6 +186,7 @@ def at_site(state: State, task: Decision, route: Route, fraction: float, limit_s
 
 @roughly
 def at_peer(state: State, task: Decision, route: Route, fraction: float, limit_s: float) -> Outlook:
+    """The outlook of a `fraction` of a task on another vehicle, if it must be back in `limit_s`."""
     cpu, send_s, sharing = (
         state.loads[CPU],
         fraction * route.upload_s,

@@ -50,7 +50,7 @@ _POWER_STEP = 10 ** (-POWER_STEP_DB / 10)
 
 @routine
 def estimate_targets(state: State, task: Decision, row: int) -> None:
-    """A rule is spared the targets that are not offered or cannot win."""
+    """Fill in a whole task's target features. A rule is spared the targets that cannot win."""
     physics, failed, sees_all = state.physics, lost_cost(state, task), state.feature_set >= UNFROZEN
     lost = task_cost(state, task, min(task.deadline_s, task.due_s - task.time_s), 0.0, 1.0)
     first = row * state.row_width + OWN_WIDTH
@@ -89,7 +89,7 @@ def estimate_targets(state: State, task: Decision, row: int) -> None:
 
 @inline
 def _cost_if_spared(state: State, task: Decision, lost: float) -> float:
-    """If no RSU served any task, but took those that are not worth running."""
+    """A task's cost if no RSU served any task, but took those that are not worth running."""
     free_s = state.vehicles[task.vehicle].spared_at_s
     wait_s = max(0.0, free_s - task.decided_s)
     run_s, energy_j, is_late = local_run(state, task, task.vehicle, 1.0, wait_s)
@@ -101,7 +101,7 @@ def _cost_if_spared(state: State, task: Decision, lost: float) -> float:
 
 @routine
 def marginal_of(state: State, task: Decision, target: int, fraction: float, power_dbm: float) -> float:
-    """With a given fraction and power. The first row of observations must be this task's, and is spoilt."""
+    """The marginal cost of one action. The first row of observations must be this task's, and is spoilt."""
     if fraction == 0 and target != DROP:
         target = LOCAL
     option, route = target_in(state, 0, target), state.route[0]
@@ -117,7 +117,7 @@ def marginal_of(state: State, task: Decision, target: int, fraction: float, powe
 
 @inline
 def _least_with_a_peer(state: State, task: Decision) -> float:
-    """Two idle vehicles, both at the best frequency, and a free sidelink."""
+    """A lower bound on the cost with a peer: empty queues, the best frequency and a free sidelink."""
     physics = state.physics
     parts, slowing = (2.0, 2 ** (-1 / 3)) if physics.offers_split else (1.0, 1.0)
     hz = max(1.0, min(physics.cpu_hz[1], physics.cheapest_hz * slowing))
@@ -127,7 +127,7 @@ def _least_with_a_peer(state: State, task: Decision) -> float:
 
 @inline
 def _estimate_local(state: State, task: Decision, option: Target) -> None:
-    """Its own cost is exact: nothing that comes later changes it."""
+    """Fill in the vehicle's own features. Its cost is exact, since nothing that comes later changes it."""
     vehicle, load = state.vehicles[task.vehicle], state.loads[OWN_CPU]
     option.allowed = True
     option.id = task.vehicle
@@ -188,7 +188,7 @@ def _look_ahead(state: State, task: Decision, target: int, route: Route, option:
 
 @inline
 def _search(state: State, task: Decision, route: Route, option: Target, best_first_try: float) -> float:
-    """Returns the cost of its first try. It goes on only if that is the best first try so far."""
+    """Choose a target's fraction and power, if its first try is the best so far. Returns that try's cost."""
     physics, vehicle = state.physics, state.vehicles[task.vehicle]
     option.marginal = math.inf
     if not physics.offers_split:
@@ -230,7 +230,7 @@ def _within_bounds(fraction: float) -> float:
 
 @inline
 def _choose_fraction(state: State, task: Decision, route: Route, even: float, option: Target) -> None:
-    """Start where both parts end together. Send less while that pays, or else more."""
+    """Choose the share to send: from where both shares end together, less while that pays, or else more."""
     if abs(even - option.fraction) > LEAST_FRACTION:
         _try(state, task, route, even, option)
     start = option.fraction
@@ -245,7 +245,7 @@ def _choose_fraction(state: State, task: Decision, route: Route, even: float, op
 
 @inline
 def _choose_power(state: State, task: Decision, route: Route, option: Target) -> None:
-    """Lower it while that pays."""
+    """Lower the transmit power while that pays."""
     for _ in range(POWER_STEPS):
         lower_power(state, task, route, _POWER_STEP)
         if not _try(state, task, route, option.fraction, option)[0]:

@@ -7,7 +7,7 @@ from offramp.vehicular.simulation.state import EVERYTHING, PAPERS, UNFROZEN
 
 
 class PapersFeatures(Record):
-    """Eq. 38."""
+    """The paper's state, eq. 38."""
 
     distance_m: float
     in_range: float

@@ -14,7 +14,7 @@ BITS_PER_MB = 8e6
 
 @inline
 def parts_left(state: State, task: Decision) -> int:
-    """To be decided, this one included."""
+    """How many of a task's parts are still to be decided, this one included."""
     return state.graphs[task.task_class].part_count - state.tasks[task.task].part_count
 
 
@@ -34,7 +34,7 @@ def _bits_at(state: State, task: Decision, place: int) -> float:
 
 @inline
 def bits_between(state: State, source: int, successor: GraphPart) -> float:
-    """By bisection, since a part's needs are in the order of their sources."""
+    """The data on an edge, found by bisection, since a part's needs are in the order of their sources."""
     low, high = successor.first_need, successor.first_need + successor.need_count - 1
     while low < high:
         middle = (low + high) // 2
@@ -80,7 +80,7 @@ def _describe_part(state: State, task: Decision, seen: Observation) -> None:
 
 @routine
 def describe_moves(state: State, task: Decision, row: int) -> None:
-    """What would have to move to each target that is allowed."""
+    """Fill in how much data would have to move to each target that is allowed."""
     for target in range(state.target_count):
         option = target_in(state, row, target)
         if target == DROP or not option.allowed:

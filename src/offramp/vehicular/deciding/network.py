@@ -57,7 +57,7 @@ def decide_by_network(state: State, action: Action) -> None:
 # What reals stand for. These serve NumPy's arrays too.
 @inline
 def reach_of(real: Any) -> Any:
-    """From [-1, 1] to [0, 1], so that tanh can reach the whole."""
+    """An output in [-1, 1] as a share in [0, 1], stretched so that tanh can reach the whole."""
     return np.minimum(1.0, REACH * (1 + real))
 
 
@@ -68,7 +68,7 @@ def back_off_of(reach: Any) -> Any:
 
 @inline
 def speed_of(reach: Any) -> Any:
-    """As a share of the vehicle's highest frequency."""
+    """A frequency, as a share of the vehicle's highest."""
     return LEAST_SPEED + (1 - LEAST_SPEED) * reach
 
 
@@ -79,7 +79,7 @@ def share_of(real: Any) -> Any:
 
 @routine_with(fastmath={"reassoc", "contract", "nsz"})
 def _forward(state: State) -> Rows[float]:
-    """A layer is its biases, then a row of weights for each output."""
+    """The network's outputs. A layer is stored as its biases, then a row of weights for each output."""
     weights, widths, widest = state.weights, state.widths, len(state.activations) // 2
     inputs = part(state.activations, 0, widths[0])
     for place in range(len(inputs)):

@@ -13,7 +13,7 @@ STALE = 1 / 8  # a sample is drawn again once this share of its queue has come o
 
 @routine
 def gather_rivals(state: State, route: Route, seen: Target, takes_all: bool) -> None:
-    """Those on the CPU, those on the link, and those on their way to it from other sites."""
+    """List a route's rivals: the tasks on its CPU and its link, and those coming from other sites."""
     cpu = state.queues[route.cpu]
     unseen_count, unseen_cycles, is_sampled = 1.0 * cpu.promised_count, cpu.promised_cycles, False
     route.rival_count = 0
@@ -46,7 +46,7 @@ def gather_rivals(state: State, route: Route, seen: Target, takes_all: bool) -> 
 
 @roughly
 def _add_rival(state: State, route: Route, seen: Target, queue: RoadQueue, index: int, count: float) -> None:
-    """Unless its queue passes it over."""
+    """List a stage as `count` rivals, unless its queue passes it over."""
     stage = work = state.stages[index]
     upload_s, left = 0.0, work_left(state, queue, stage)
     if stage.role != AT_RSU:
@@ -74,7 +74,7 @@ def _is_still_there(state: State, index: int, queue: int, since_s: float) -> boo
 
 @routine
 def _renew_sample(state: State, own: int, sample: Sample) -> int:
-    """Returns its size. Drawing it walks the queue, but only after a number of changes in proportion."""
+    """Bring a queue's sample up to date, and return its size. Only a stale one is drawn again."""
     queue, size = state.queues[own], 0
     for place in range(sample.size):
         sample.stages[size] = sample.stages[place]

@@ -61,7 +61,7 @@ def _seconds_together(state: State, one: Vehicle, other: Vehicle) -> float:
 
 @inline
 def _stay_s(state: State, task: Decision, in_range_s: float) -> float:
-    """Leaving is noticed at a slot's start."""
+    """The seconds until a link is found broken, which is noticed only at a slot's start."""
     slot_s = state.physics.slot_s
     if in_range_s >= MAX_TIME_IN_RANGE_S:
         return math.inf
@@ -72,7 +72,7 @@ def _stay_s(state: State, task: Decision, in_range_s: float) -> float:
 
 @routine
 def route_to_site(state: State, task: Decision, where: int, route: Route, seen: Target) -> None:
-    """At full power."""
+    """Fill in the route to an RSU, at full power, and the features that it shows."""
     vehicle, site, result_bits = state.vehicles[task.vehicle], state.sites[where], task.result_bits
     index, gain = access_to(state, task, where)
     access = state.sites[index]
@@ -115,6 +115,7 @@ def contended_shares(state: State, route: Route) -> tuple[float, float]:
 
 @inline
 def lower_power(state: State, task: Decision, route: Route, share: float) -> None:
+    """Change a route to what it is at a share of its present power."""
     route.power_w *= share
     if route.peer != NONE:
         route.upload_s = task.size_bits / planned_sidelink_bps(state, route.power_w * route.gain)
@@ -139,6 +140,7 @@ def go_on_to_cloud(state: State, task: Decision, route: Route, seen: Target) -> 
 
 @routine
 def route_to_peer(state: State, task: Decision, where: int, route: Route, seen: Target) -> None:
+    """Fill in the route to another vehicle, at full power, and the features that it shows."""
     vehicle, peer = state.vehicles[task.vehicle], state.vehicles[where]
     gain, cpu = peer_gain(state, task.vehicle, where), state.queues[peer.cpu]
     bps = planned_sidelink_bps(state, vehicle.tx_power_w * gain)

@@ -51,7 +51,7 @@ def plan_on_arrival(state: State, part: Decision) -> None:
 
 @inline
 def decide_by_rule(state: State, task: Decision) -> None:
-    """From the first row of observations."""
+    """Set a task's action by the episode's rule, from the first row of observations."""
     rule, target = state.rule, LOCAL
     task.fraction = 1.0
     task.power_dbm = state.vehicles[task.vehicle].tx_power_dbm

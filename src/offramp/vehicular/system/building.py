@@ -48,7 +48,7 @@ def build_system(scenario: Scenario) -> System:
 
 
 def build_systems(scenarios: Sequence[Scenario]) -> list[System]:
-    """Those of one study. They hold each trace once between them, and a key must have an effect in one."""
+    """The systems of one study. They share each trace, and a key must have an effect in one of them."""
     check_magnitudes(scenarios)
     known_traffic: dict[str, Traffic] = {}
     known_walls: dict[str, Walls] = {}
@@ -170,7 +170,7 @@ def _longest_deadline_s(scenario: Scenario) -> float:
 
 
 def _default_duration_s(scenario: Scenario, tasks: pl.DataFrame | None) -> float:
-    """inf stands for the rest of the trace."""
+    """How long tasks arrive if no key says. Infinity stands for the rest of the trace."""
     if tasks is not None:  # none is left out unasked
         return max(0.0, float(tasks["time_s"].to_numpy().max()) - scenario.traffic.start_s) + scenario.slot_s
     return DEFAULT_DURATION_S if scenario.traffic.trace is None else math.inf

@@ -78,7 +78,7 @@ def neighbours(sites: Any, law: Any, gains: Callable[..., Any], vehicle_w: float
 
 
 def _are_near(sites: Any, law: Any, vehicle_w: float) -> NDArray[np.bool_]:
-    """Two sites are, if either is among the other's nearest and can be heard there."""
+    """Which pairs of sites are near: either is among the other's nearest and can be heard there."""
     from scipy.spatial import KDTree
 
     points_m, is_near = (

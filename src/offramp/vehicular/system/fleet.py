@@ -33,7 +33,7 @@ class FleetTable(NamedTuple):
     users: NDArray[np.float64]  # how many each vehicle stands for, as a point may for a town
 
     def fields(self) -> dict[str, Any]:
-        """Those of the state."""
+        """The fleet's fields of the state."""
         factors = self.equipment["rate_factor"][self.rows]
         is_weighted = bool((factors != 1).any())
         is_choosy = (self.equipment["classes"] != _ALL_CLASSES).any() or self.equipment["has_own_rate"].any()
@@ -57,7 +57,7 @@ class FleetTable(NamedTuple):
 def fleet_table(
     scenario: Scenario, count: int, class_names: Sequence[str | None], traits: Mapping[str, Sequence[Any]]
 ) -> FleetTable:
-    """Of `count` vehicles. `traits` has what their table says of each, which goes before its kind's keys."""
+    """A fleet of `count` vehicles. `traits` is what their table says of each, which overrides its kind."""
     kinds = scenario.vehicle.kinds or (KindKeys(name="usual"),)
     equipment = records(Equipment, len(kinds), kind=np.arange(len(kinds)), rate_factor=1)
     for row, kind in zip(equipment, kinds, strict=True):
@@ -134,6 +134,6 @@ def _kinds_of(kinds: Sequence[KindKeys], types: Sequence[str | None] | None, cou
 
 
 def _by_shares(shares: NDArray[np.float64], count: int) -> NDArray[np.int64]:
-    """Each gets its share to within a vehicle, spread evenly through the list of vehicles."""
+    """Each vehicle's kind. A kind gets its share to within a vehicle, spread evenly through the list."""
     ranks = (np.arange(count) * _GOLDEN % 1).argsort().argsort()
     return np.searchsorted((shares.cumsum()[:-1] * count).round(), ranks, side="right")

@@ -71,7 +71,7 @@ def random_graph(
 def _predecessors(
     rng: np.random.Generator, parts: int, width: int, density: float, jump: int
 ) -> list[np.ndarray]:
-    """Of each part. A level has from half of `width` parts to all of it, and the last has what is left."""
+    """Each part's predecessors. A level has from half of `width` parts to all, and the last what is left."""
     starts, edges = [0], 0
     while starts[-1] < parts:
         starts.append(min(parts, starts[-1] + int(rng.integers((width + 1) // 2, width + 1))))

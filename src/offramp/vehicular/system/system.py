@@ -57,7 +57,7 @@ class Traffic:
 
     @cached_property
     def fields(self) -> dict[str, Any]:
-        """As the world reads the trace."""
+        """The trace's fields of the world."""
         trace, starts = self.trace, self.trace.leg_start
         return {
             "legs": records(
@@ -167,7 +167,7 @@ class System:
         return bool(self.propagation["has_one_law"])
 
     def mean_gains(self, x_m: Any, y_m: Any, *, serves: bool = True) -> NDArray[np.float64]:
-        """[sites, positions], without shadowing. A link that only interferes is one that `serves` not."""
+        """Gains as [sites, positions], without shadowing. A link that only interferes `serves` not."""
         return Links(self.propagation).gains(np.arange(len(self.sites)), x_m, y_m, serves=serves)
 
     def serving(self, x_m: Any, y_m: Any) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
@@ -187,7 +187,7 @@ class System:
 
     @property
     def shared_fields(self) -> dict[str, Any]:
-        """Of the world: what all episodes read and none writes."""
+        """The world's fields that all episodes read and none writes."""
         x_m, y_m = self.sites["x_m"], self.sites["y_m"]
         along_m, reach = y_m if self.physics["is_along_y"][0] else x_m, reach_m2(self.sites["range_m"])
         line = records(
@@ -219,12 +219,12 @@ class System:
 
     @property
     def expected_tasks(self) -> float:
-        """For one seed."""
+        """The mean number of tasks in one seed."""
         return len(self.file_tasks) or self.busy_and_vehicle_s[1] * float(self.class_rates_hz.sum())
 
     @cached_property
     def class_shares(self) -> NDArray[np.float64]:
-        """Of the tasks."""
+        """Each class's share of the tasks."""
         counts = np.bincount(self.file_tasks["task_class"], minlength=len(self.class_names))
         weights = counts if len(self.file_tasks) else self.class_rates_hz
         return weights / weights.sum()
@@ -236,12 +236,12 @@ class System:
 
     @property
     def parts_per_task(self) -> float:
-        """On average, with a whole task as one."""
+        """The mean number of parts, with a whole task as one."""
         return float(self.class_shares @ np.maximum(1, self.graphs["graphs"]["part_count"]))
 
     @cached_property
     def class_rates_hz(self) -> NDArray[np.float64]:
-        """For an average vehicle."""
+        """The tasks of each class that an average vehicle makes in a second."""
         vehicle_s = np.ones(len(self.vehicle_names))
         if self.traffic and len(self.fleet.equipment) > 1:
             vehicle_s = self.traffic.trace.each_vehicles_s(self.start_s, self.start_s + self.duration_s)
@@ -272,7 +272,7 @@ class System:
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that an episode reads, and not with a file's name or place."""
+        """A hash of all that an episode reads, and not of a file's name or place."""
         trace = (self.traffic.trace.digest if self.traffic else "") + self.surroundings.digest
         arrays = self.physics, self.classes, self.sites, self.file_tasks, *self.laws.values()
         arrays += tuple(self.graphs.values()) if self.task_graphs else ()

@@ -14,7 +14,7 @@ from offramp.vehicular.world.records import FileTask
 
 
 def highway_names(scenario: Scenario, tasks: pl.DataFrame | None) -> list[str]:
-    """A task file's vehicles are the highway's first, whatever it calls them."""
+    """The names of a built-in road's vehicles. A task file's come first, whatever it calls them."""
     count = scenario.traffic.vehicles
     named = [] if tasks is None else sorted(tasks["vehicle"].unique(), key=lambda name: (len(name), name))
     if len(named) > count:
@@ -25,7 +25,7 @@ def highway_names(scenario: Scenario, tasks: pl.DataFrame | None) -> list[str]:
 
 
 def class_names(scenario: Scenario, tasks: pl.DataFrame | None) -> list[str | None]:
-    """Those of the scenario, or else of the task file; then None, if any task has no class."""
+    """The scenario's classes, or else the task file's; then None, if any task has no class."""
     names: list[str | None] = [kind.name for kind in scenario.tasks.classes or ()]
     if tasks is None:
         return names or [None]
@@ -71,7 +71,7 @@ def task_records(
 
 
 def slots_of(scenario: Scenario, times_s: Any) -> Any:
-    """Those in which tasks of these times are decided."""
+    """The slots in which tasks of these times are decided."""
     instant_s, since_start_s = INSTANT_S + 1e-15 * times_s, times_s - scenario.traffic.start_s
     if scenario.decisions == "slotted":
         return np.ceil((since_start_s - instant_s) / scenario.slot_s)

@@ -61,7 +61,7 @@ def modems(scenario: Scenario) -> dict[str, Any]:
 
 
 def class_records(scenario: Scenario, names: Sequence[str | None]) -> Any:
-    """`names` may go beyond the scenario's classes, with those of a task file."""
+    """A `TaskClass` for each name, of the scenario's classes or a task file's."""
     tasks = scenario.tasks
     declared = {kind.name: kind for kind in tasks.classes or ()}
     kinds = [declared.get(name or "") or ClassKeys(name="usual", rate_hz=tasks.rate_hz) for name in names]

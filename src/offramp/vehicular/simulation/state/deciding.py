@@ -36,7 +36,7 @@ class Decision(Arrival):
 
 
 class Action(Record):
-    """As a user gave it, so not yet known to be whole or in range."""
+    """A policy's answer as it was given, so not yet known to be whole or in range."""
 
     target: float
     fraction: float

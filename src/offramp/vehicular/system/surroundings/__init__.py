@@ -49,7 +49,7 @@ class Surroundings:
         return f"{self.buildings.digest if self.buildings else ''} {self.map.digest if self.map else ''}"
 
     def fields(self, scenario: Scenario, site_table: pl.DataFrame, sites: Any) -> dict[str, Any]:
-        """Of `Propagation`, for some sites: their table and their records."""
+        """The fields of `Propagation` for some sites, given as their table and their records."""
         places = {name: sites[name] for name in ("x_m", "y_m", "mast_m2")}
         antennas = records(Antenna, len(sites), layer=NONE, **places)
         fields = {"antennas": antennas, "has_one_law": not (self.walls or self.map)}

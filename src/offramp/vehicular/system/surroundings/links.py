@@ -13,7 +13,7 @@ from offramp.vehicular.world.rates import carried_bps, uplink_sinr
 
 
 class Links:
-    """Between sites, which are given by their numbers, and positions. Results are [sites, positions]."""
+    """The links between sites, given by their numbers, and positions. Results are [sites, positions]."""
 
     def __init__(self, fields: dict[str, Any]) -> None:
         self._place = Block(Propagation, {}, **fields)
@@ -44,7 +44,7 @@ def _follow_links(address: int, sites: Any, positions_m: Any, serves: bool, foun
 
 @kernel
 def lone_uplinks_bps(modems: Any, sites: Any, signals_w: Any) -> Any:
-    """With no interference, by the one modem, for each site's record and the signal there."""
+    """The uplink's rate with no interference, for each site's record and the signal there."""
     rates_bps = np.empty(len(sites))
     for index, site in enumerate(sites):
         rates_bps[index] = carried_bps(modems[0], site.bandwidth_hz, uplink_sinr(site, signals_w[index], 0.0))

@@ -95,7 +95,7 @@ class FittedMap:
     def fields(
         self, antennas: Any, site_table: pl.DataFrame, sites: Any, scenario: Scenario
     ) -> dict[str, Any]:
-        """Of `Propagation`; it also sets the map's fields of `antennas`."""
+        """The map's fields of `Propagation`. It also sets those of `antennas`."""
         radio = scenario.radio
         antennas["layer"], antennas["map_scale"] = self._layers_of(site_table), OCTAVES_PER_DB
         match self.read.quantity:
@@ -119,7 +119,7 @@ class FittedMap:
         return [layers.get(name, NONE) for name in site_table["site"]]
 
     def check_ceiling(self, site_table: pl.DataFrame, bandwidths_hz: Any, scenario: Scenario) -> None:
-        """A rate that the radio cannot reach would be cut without a word."""
+        """Refuse rates that the radio cannot reach, which would else be cut without a word."""
         if not self.maps_rates:
             return
         tops_mbps = np.zeros(len(self.names) + 1)  # the last is for NONE

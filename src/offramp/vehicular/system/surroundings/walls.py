@@ -38,7 +38,7 @@ class Walls:
         return {"wall_grid": grid, "wall_starts": starts.astype(np.int32), "walls": walls}
 
     def fields(self, antennas: Any) -> dict[str, Any]:
-        """Of `Propagation`; it also sets the fields of `antennas` that point into them."""
+        """The walls' fields of `Propagation`. It also sets those of `antennas` that point into them."""
         places = list(zip(antennas["x_m"].tolist(), antennas["y_m"].tolist(), strict=True))
         if new := [place for place in dict.fromkeys(places) if place not in self._sights]:
             self._sights.update(zip(new, self._look_from(np.array(new)), strict=True))
