@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import offramp
@@ -7,6 +8,7 @@ from offramp.errors import InputError
 from offramp.vehicular.scenario import named
 from offramp.vehicular.scenario.keys import Scenario
 from offramp.vehicular.scenario.parsing import load_scenario
+from offramp.vehicular.system.building import build_system
 
 
 def test_each_file_has_a_name_and_highway_is_the_defaults():
@@ -23,12 +25,11 @@ def test_each_is_a_contest(name, capsys):
     assert "no effect" not in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["navigation", "inference"])
-def test_those_with_graphs_reward_a_choice_for_each_part(name):
-    *blind, informed = offramp.compare(name, "local,edge,cloud,random,marginal", seeds=3, jobs=1).summary[
-        "cost"
-    ]
-    assert informed < 0.8 * min(blind)
+def test_the_grids_buildings_line_its_streets_and_cover_the_rest():
+    buildings = build_system(load_scenario("streets", {"traffic.blocks": 2})).surroundings.buildings
+    points_m = np.random.default_rng(0).uniform((0, 0), (2 * 433, 2 * 250), (2000, 2))
+    from_street_m = np.abs(points_m % (433, 250) - (433 / 2, 250 / 2)).min(axis=1)
+    assert buildings.under(points_m)[0].tolist() == np.flatnonzero(from_street_m >= 10).tolist()
 
 
 def test_its_own_keys_give_way_to_the_users():

@@ -135,7 +135,7 @@ def test_the_round_trip_is_that_of_a_drive_which_did_not_set_it(shared_data):
 
 def test_only_a_real_place_gets_a_real_radio_unasked():
     points = {"traffic.points": pl.DataFrame({"x_m": [0], "y_m": 0})}
-    assert {load_scenario(name).radio.technology for name in NAMES} == {"shannon"}
+    assert {load_scenario(name).radio.technology for name in NAMES if name != "streets"} == {"shannon"}
     assert (
         load_scenario(changes=points).radio.technology == load_scenario(parked(a=0)).radio.technology == "nr"
     )

@@ -53,6 +53,8 @@ def _may_have_buildings(facts: Facts) -> bool:
     """A SUMO configuration's own are known only once it is read."""
     if facts.stage >= Stage.SYSTEM:
         return facts.has_buildings
+    if facts.scenario.radio.street_m is not None:
+        return True
     buildings, trace = facts.scenario.radio.buildings, facts.scenario.traffic.trace
     return buildings is not False and (buildings is not None or str(trace).lower().endswith(".sumocfg"))
 
@@ -88,6 +90,7 @@ ON_THE_GRID = (
         lambda facts: facts.scenario.traffic.road == "grid",
     ),
 )
+OFF_THE_GRID = OFF_THE_ROADS + unless("traffic.road", "grid")
 OFF_THE_HIGHWAY = OFF_THE_ROADS + ON_THE_GRID
 NO_PEERS = (Condition("unless offload.peers is at least 1", lambda facts: not facts.scenario.offload.peers),)
 NO_RADIO = (

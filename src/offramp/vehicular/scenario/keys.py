@@ -60,9 +60,7 @@ class TrafficKeys(KeyGroup):
         int,
         Field(ge=1, le=100),
         Number,
-        Key(
-            "The blocks along each side of the grid", when.OFF_THE_ROADS + when.unless("traffic.road", "grid")
-        ),
+        Key("The blocks along each side of the grid", when.OFF_THE_GRID),
     ] = 3
     vehicles: Annotated[
         int, Field(ge=1, le=MAX_VEHICLES), Number, Key("The vehicles on a built-in road", when.OFF_THE_ROADS)
@@ -340,6 +338,14 @@ class RadioKeys(KeyGroup):
             example="city.poly.xml",
             default_text="A SUMO configuration's own",
             off=False,
+        ),
+    ] = None
+    street_m: Annotated[
+        Annotated[float, Field(ge=1, le=200), Number] | None,
+        Key(
+            "Fills the grid's blocks with buildings, which leave streets so wide",
+            when.FIXED_RATE + when.beside("radio.buildings") + when.OFF_THE_GRID,
+            example=20,
         ),
     ] = None
     map: Annotated[

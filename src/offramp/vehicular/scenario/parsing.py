@@ -69,7 +69,7 @@ def without_clashes(scenario: Scenario, source: Any) -> Scenario:
 
 def class_keys(source: Any, changes: Mapping[str, Any]) -> dict[str, Any]:
     """The lists, such as the classes, and the changes to single entries, as they were given."""
-    keys = ({} if is_named(source) else _draft_of(source).keys) | _dotted(changes)
+    keys = ({} if is_named(source) else _draft_of(source).keys) | dotted(changes)
     return {key: value for key, value in keys.items() if key.startswith(tuple(LISTS)) and value is not None}
 
 
@@ -83,12 +83,12 @@ def _draft_of(source: Any) -> Draft:
         keys = source.given()
         return Draft(keys, {key: source.origin_of(key) for key in keys})
     if isinstance(source, Mapping):
-        return migrated(_with_files(_dotted(source), Path(), place), place, is_stored=False)
+        return migrated(_with_files(dotted(source), Path(), place), place, is_stored=False)
     if not isinstance(source, str | os.PathLike):
         return Draft({"traffic.trace": source}, {})
     if is_named(source):
         check_namesakes(place)
-        keys = _dotted(read_toml(file_of(place)))
+        keys = dotted(read_toml(file_of(place)))
         return Draft(keys, dict.fromkeys(keys, Origin.PRESET))
     path = Path(source)
     if not path.exists():
@@ -97,7 +97,7 @@ def _draft_of(source: Any) -> Draft:
         )
     if path.suffix.lower() != ".toml":
         return Draft({"traffic.trace": path}, {})
-    keys, origins = migrated(_dotted(read_toml(path)), place, is_stored=True)
+    keys, origins = migrated(dotted(read_toml(path)), place, is_stored=True)
     return Draft(_with_files(keys, path.parent, place), origins)
 
 
@@ -105,7 +105,7 @@ def _changed_keys(given: Mapping[str, Any] | None, flag: str) -> tuple[dict[str,
     """With their format, which the commands that 0.2.0 recorded may state."""
     if not isinstance(given, Mapping | None):
         raise InputError(f"{flag[2:]}={given!r}: must map keys to values, as in {{'traffic.vehicles': 50}}")
-    keys = _dotted(given or {})
+    keys = dotted(given or {})
     if (
         version := checked_format(keys.pop("format", FORMAT_VERSION), flag)
     ) == 1:  # it would let any key pass
@@ -116,12 +116,13 @@ def _changed_keys(given: Mapping[str, Any] | None, flag: str) -> tuple[dict[str,
     return _with_files(keys, Path(), flag), version
 
 
-def _dotted(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def dotted(keys: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Keys in sections, as one flat mapping."""
     flat: dict[str, Any] = {}
     for name, value in keys.items():
         key = f"{prefix}{name}"
         is_section = isinstance(value, Mapping) and not key.endswith(".columns")
-        flat |= _dotted(value, f"{key}.") if is_section else {key: value}
+        flat |= dotted(value, f"{key}.") if is_section else {key: value}
     return flat
 
 

@@ -5,11 +5,16 @@ from pathlib import Path
 from offramp.errors import InputError, tell
 
 BUILT_IN = "highway"
-BENCHMARK = (
+NAMES = (
     *(BUILT_IN, "rush-hour", "milliseconds", "heavy", "classes", "sparse"),
     *("urban", "v2v", "devices", "low-power", "all-freedoms"),
+    *("streets", "navigation", "inference", "batteries"),
 )
-NAMES = (*BENCHMARK, "navigation", "inference")
+
+# Scores compare only within an edition, so raise it with any change to these, their files or the bound.
+EDITION = 2
+BENCHMARK = NAMES
+EDITION_KEYS = {"offload.drop": True}  # so that no policy gains by losing tasks that another must keep
 
 
 def is_named(source: object) -> bool:

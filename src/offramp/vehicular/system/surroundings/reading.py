@@ -10,6 +10,7 @@ from offramp.readers.source import name_of
 from offramp.readers.trace import Trace
 from offramp.vehicular.scenario.keys import Scenario
 from offramp.vehicular.system.surroundings import Surroundings
+from offramp.vehicular.system.surroundings.blocks import city_blocks
 from offramp.vehicular.system.surroundings.mapping import FittedMap
 from offramp.vehicular.system.surroundings.walls import Walls
 
@@ -25,7 +26,9 @@ def read_surroundings(
     sites_m = sites.select("x_m", "y_m").to_numpy()  # on a built-in road, they show where it is
     if radio.link_mbps:
         return Surroundings()
-    if radio.buildings is None:
+    if radio.street_m is not None:
+        buildings = city_blocks(scenario.traffic.blocks, radio.street_m)
+    elif radio.buildings is None:
         buildings = own_buildings(scenario.traffic.trace, trace) if trace else None
     elif radio.buildings is not False:
         buildings = read_buildings(radio.buildings, trace)
