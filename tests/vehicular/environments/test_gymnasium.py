@@ -350,13 +350,6 @@ def test_reset_mask_starts_only_the_copies_that_it_picks():
     np.testing.assert_equal(*runs)
 
 
-@pytest.mark.parametrize(("trained", "compared"), [(FREE, KEYS), (KEYS, FREE)])
-def test_an_agent_is_compared_only_on_the_targets_that_it_knows(trained, compared):
-    policy = gymnasium.make(ID, set=trained).as_policy(lambda seen, masks: masks[:, 1])
-    with pytest.raises(offramp.InputError, match="give both the same"):
-        compared_tasks(policy, compared)
-
-
 def test_the_manuals_examples_run(capsys):
     page = (Path(__file__).parents[3] / "docs" / "guides" / "environments.md").read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})

@@ -16,7 +16,7 @@ from offramp.structs.block import Block
 from offramp.vehicular.deciding.features import COLUMNS, LABELS, OWN_WIDTH, TARGET_FEATURES, TARGET_WIDTH
 from offramp.vehicular.episodes.actions import target_names
 from offramp.vehicular.simulation.state import DROP, LOCAL
-from offramp.vehicular.system.own_columns import OwnColumns
+from offramp.vehicular.system.system import System
 
 _PLACES = {name: place for place, name in enumerate(COLUMNS)} | {"class": COLUMNS.index("task_class")}
 _KINDS: dict[str, type] = dict.fromkeys((*LABELS, "class"), np.int64) | {"target_allowed": bool}
@@ -33,6 +33,11 @@ class WaitingTasks(Mapping[str, NDArray[Any]]):
 
     def __init__(self, rows: NDArray[np.float64], layout: "Layout") -> None:
         self._rows, self._layout = rows, layout
+
+    @property
+    def target_names(self) -> Mapping[int, str]:
+        """The targets on offer, by number."""
+        return self._layout.target_names
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name in self._layout.own_names:
@@ -51,15 +56,16 @@ class WaitingTasks(Mapping[str, NDArray[Any]]):
 
 
 class Layout:
-    def __init__(self, target_count: int, lists_targets: bool, own: OwnColumns) -> None:
+    def __init__(self, system: System) -> None:
         """The targets' features are always there. As no data frame holds them, listing them is a choice."""
-        end = OWN_WIDTH + target_count * TARGET_WIDTH
+        own, end = system.own_columns, OWN_WIDTH + system.target_count * TARGET_WIDTH
         by_target = {
             name: slice(OWN_WIDTH + place, end, TARGET_WIDTH) for place, name in enumerate(TARGET_FEATURES)
         }
         self.places = {name: (slice(None), place) for name, place in (_PLACES | by_target).items()}
         self.own, self.own_names = own, own.names
-        self.listed = (*COLUMNS, *own.names, *(TARGET_FEATURES if lists_targets else ()))
+        self.listed = (*COLUMNS, *own.names, *(TARGET_FEATURES if system.has_freedoms else ()))
+        self.target_names = target_names(system.physics[0])
 
 
 def name_of(given: object) -> str:

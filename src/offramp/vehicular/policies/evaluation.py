@@ -129,7 +129,7 @@ def setup_for(system: System, decider: Any) -> Setup:
 def _run_with_function(system: System, episode: WatchedEpisode, policy: Any) -> None:
     # A cost may share state with the policy. One that cannot is asked for many tasks at once.
     is_prompt = episode.policy is not None or not (episode.cost is None or keeps_no_state(episode.cost))
-    layout = user_code.Layout(system.target_count, system.has_freedoms, system.own_columns)
+    layout = user_code.Layout(system)
     is_plain = True  # no fraction or power has been written
     while count := episode.advance():
         if is_prompt:
