@@ -1,4 +1,5 @@
 import dataclasses
+import re
 import runpy
 from pathlib import Path
 
@@ -189,6 +190,17 @@ def test_a_learner_learns_where_parts_should_run(name):
     keys = PARTS | {"duration_s": 50}
     random, learned = costs(["random", name], set=keys, episodes=3, seeds=3, observation="extended")
     assert learned < 0.85 * random
+
+
+def test_a_raw_learner_learns_with_none_of_marginals_estimates(monkeypatch):
+    monkeypatch.setattr(SharedReward, "__init__", None)
+    model = offramp.train("ppo:raw", episodes=3).model
+    assert not [name for name in model.features if re.search("cost|marginal|fraction", name)]
+    result = offramp.compare(policies=[model, "greedy"], seeds=3, jobs=1)
+    assert result.summary["cost"][0] < result.summary["cost"][1]
+    assert "ppo:raw sees the extended features without marginal's estimates" in result.terms
+    with pytest.raises(offramp.InputError, match="the observation of marginal-rl must be extended"):
+        offramp.train("marginal-rl:raw")
 
 
 def test_marginal_rl_improves_on_marginal():

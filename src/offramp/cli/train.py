@@ -33,7 +33,8 @@ def train(
     seed
         Fixes the first weights and the training episodes.
     observation
-        What the learner sees: paper, the default, or extended, which is all that marginal sees.
+        What the learner sees: paper, the default; extended, which is all that marginal sees and estimates;
+        or raw, which has none of marginal's estimates, in the reward either.
     learning_rate
         Default: 0.001; for ppo and mappo 0.003, and for marginal-rl 0.008.
     discount

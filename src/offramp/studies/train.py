@@ -13,7 +13,7 @@ from offramp.storage import check_out_file
 from offramp.studies.grid.points import check_counts
 from offramp.studies.results.radio import Radio, radio_note
 from offramp.vehicular.policies.bundle import Parts
-from offramp.vehicular.policies.learned import EXTENDED, LEARNED, PAPER, check_observation
+from offramp.vehicular.policies.learned import LEARNED, PAPER, check_observation, observation_of, recipe_of
 from offramp.vehicular.policies.own_parts import OwnParts
 from offramp.vehicular.policies.parsing import parse_policy, with_usual_allocator
 from offramp.vehicular.policies.user_files import UserFiles
@@ -68,7 +68,8 @@ def train(
     """Train `policy`, a learned policy's name or "apso-sac", and write it to `out` if that is given.
 
     An episode is 500 updates, and each policy has its own default number of them. `observation` is "paper",
-    the default, or "extended", which is all that "marginal-rl" takes.
+    the default; "extended", which is all that "marginal-rl" takes; or "raw", which is "extended" without
+    `marginal`'s estimates.
     `allocator`, `cost` and `channel` are as in `compare`.
     """
     check_counts(episodes=episodes)
@@ -119,10 +120,9 @@ def _offloading_policy(
     name, allocator = str(parts.decider), parts.allocator or system.scenario.allocator
     if observation is not None:
         check_observation(observation)
-    if observation == PAPER and LEARNED[name].corrects_marginal:
-        raise InputError(
-            f"--observation {PAPER}: {name} builds on marginal, so it sees the {EXTENDED} features"
-        )
+        if (own := observation_of(name, observation)) != observation:
+            cause = "builds on marginal, so it sees" if recipe_of(name).corrects_marginal else "names"
+            raise InputError(f"--observation {observation}: {name} {cause} the {own} features")
     chosen = settings_for(name, [system], **settings)
     with progress_bar(f"Training {name}", chosen.episodes) as advance:
         model = train_policy(

@@ -5,11 +5,14 @@ from typing import Any
 
 from offramp.errors import InputError
 
-OBSERVATIONS = PAPER, EXTENDED = "paper", "extended"
+# RAW is EXTENDED with none of `marginal`'s estimates, in the reward either.
+OBSERVATIONS = PAPER, EXTENDED, RAW = "paper", "extended", "raw"
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """A learned policy: its changes to the default `Settings`, and the family that it belongs to."""
+
     settings: dict[str, Any] = field(default_factory=dict)
     is_papers: bool = False  # with the paper's reward and schedule, and fraction and power on a grid
     corrects_marginal: bool = False
@@ -34,6 +37,24 @@ LEARNED = {
         corrects_marginal=True,
     ),
 }
+
+
+def is_learner(text: str) -> bool:
+    """Whether it is a learned policy's name, with or without an observation, as in `ppo:raw`."""
+    return text.partition(":")[0] in LEARNED
+
+
+def recipe_of(learner: str) -> Recipe:
+    return LEARNED[learner.partition(":")[0]]
+
+
+def observation_of(learner: str, usual: str = PAPER) -> str:
+    """The one that it names, or else the `usual` one."""
+    name, colon, own = learner.partition(":")
+    possible = (EXTENDED,) if LEARNED[name].corrects_marginal else OBSERVATIONS
+    if colon and own not in possible:
+        raise InputError(f"policy {learner!r}: the observation of {name} must be {' or '.join(possible)}")
+    return own or (usual if usual in possible else EXTENDED)
 
 
 def check_observation(observation: object) -> None:

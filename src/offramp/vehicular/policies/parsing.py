@@ -16,7 +16,7 @@ from offramp.vehicular.episodes import user_code
 from offramp.vehicular.episodes.moves import meaning_of
 from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.policies.curves import curves_of
-from offramp.vehicular.policies.learned import LEARNED
+from offramp.vehicular.policies.learned import LEARNED, is_learner, observation_of
 from offramp.vehicular.policies.user_files import UserFiles
 from offramp.vehicular.simulation.allocators import ALLOCATORS
 
@@ -29,11 +29,14 @@ Decider = str | Model | Callable[..., Any]  # a rule's name, a trained model or 
 
 @dataclass(frozen=True)
 class Policy:
+    """Who decides and who allocates, under the label that results give them."""
+
     label: str
     deciders: tuple[Decider, ...]  # several are training runs of one policy
     allocator: Allocator | None = None  # None follows the scenario
     files: tuple[Path, ...] = ()
     text: str = "<model>"  # as a command names it, with a stand-in for what only Python can hold
+    allocator_name: str = ""  # as it was given
 
     def train_seed(self, number: int) -> int | None:
         """The training run that a decider stands for; None for a rule."""
@@ -43,7 +46,7 @@ class Policy:
     def to_learn(self) -> str | None:
         """The name of a learned policy that has yet to be trained."""
         decider = next(iter(self.deciders), None)  # none are left if every training run failed
-        return decider if isinstance(decider, str) and decider in LEARNED else None
+        return decider if isinstance(decider, str) and is_learner(decider) else None
 
     @property
     def runs_users_code(self) -> bool:
@@ -70,6 +73,11 @@ def parse_policies(given: Any, loaded: UserFiles | None = None) -> list[Policy]:
         ]
     if not policies:
         raise InputError("--policies: name at least one policy")
+    return with_unique_labels(policies)
+
+
+def with_unique_labels(policies: Iterable[Policy]) -> list[Policy]:
+    """A label that is taken gets a number."""
     unique: dict[str, Policy] = {}
     for policy in policies:
         label, number = policy.label, 1
@@ -128,6 +136,8 @@ def parse_policy(given: Any, loaded: UserFiles | None = None) -> Policy:
         return _users(user_code.name_of(given), given)
     if isinstance(given, tuple) and len(given) == 2:
         return _with_allocator(parse_policy(given[0], loaded), given[1], loaded)
+    if isinstance(given, Mapping):
+        raise InputError("a mapping from scenarios to policies is for `benchmark`: give one policy here")
     if isinstance(given, list) and given:
         return _joined([parse_policy(one, loaded) for one in given])
     raise InputError(f"{given!r} is not a policy: give a name, a model or a function")
@@ -138,7 +148,10 @@ def _from_text(text: str, loaded: UserFiles) -> Policy:
     code = _PYTHON_CODE.fullmatch(text)
     if at and not Path(code[1] if code else text).exists():
         return _with_allocator(_from_text(head, loaded), allocator, loaded)
-    if text in RULES or text in LEARNED:
+    if text in RULES:
+        return Policy(text, (text,))
+    if is_learner(text):
+        observation_of(text)  # refuses one that it cannot have
         return Policy(text, (text,))
     if code and (Path(code[1]).exists() or "+" not in text):
         return _users(text, loaded.function(Path(code[1]), code[2]), Path(code[1]))
@@ -186,7 +199,7 @@ def _with_allocator(policy: Policy, given: Any, loaded: UserFiles) -> Policy:
     allocator, files = parse_allocator(given, loaded)
     name = user_code.name_of(given)
     text = f"{policy.text}@{as_spelled(given)}"
-    return Policy(f"{policy.label}@{name}", policy.deciders, allocator, (*policy.files, *files), text)
+    return Policy(f"{policy.label}@{name}", policy.deciders, allocator, (*policy.files, *files), text, name)
 
 
 def _users(label: str, function: Callable[..., Any], *files: Path) -> Policy:

@@ -27,6 +27,7 @@ MOST_SAVED_COSTS = 100
 _SIGHTS = {
     "paper": "only the paper's features",
     "extended": "the extended features",
+    "raw": "the extended features without marginal's estimates",
     "outcomes": "only the task and past outcomes",
 }
 
@@ -106,6 +107,8 @@ def _sight(decider: Decider) -> str:
         return _SIGHTS[RULES[decider].sees]
     if isinstance(decider, Model):
         is_papers = set(decider.features) <= set(FEATURES) and not decider.masked
+        if decider.masked and not any("marginal" in feature for feature in decider.features):
+            return _SIGHTS["raw"]
     else:
         is_papers = getattr(decider, "observed_features", None) == FEATURES  # an environment's `as_policy`
     return _SIGHTS["paper" if is_papers else "extended"]
@@ -135,7 +138,9 @@ def _limits(meaning: Meaning, system: System) -> str:
         if name not in meaning.reals and SUGGESTED not in values["fraction"]
     }
     limits = []
-    if set(offered) - targets:
+    if set(offered) - targets == {DROP} and len(targets) > 2:
+        limits.append("every target but drop")
+    elif set(offered) - targets:
         limits.append(f"only {listed([name for target, name in offered.items() if target in targets])}")
     fixed = [name for name, count in tried.items() if count <= 1]
     fixed += [name for name in offered_resources(system) if name not in meaning.reals]

@@ -15,7 +15,7 @@ _OF_THE_TASK = ("cpu_ghz", "size_mb", "gigacycles", "weight")
 
 
 class Reward(Protocol):
-    """In units of `cost_unit`, since a network cannot tell apart values that are all tiny."""
+    """The pay for each decision, in units of a usual cost: a network cannot tell tiny values apart."""
 
     features: tuple[str, ...]  # that it reads at a decision
     note_width: int
@@ -45,8 +45,8 @@ class PapersReward:
         return np.where(ended["is_unreachable"], OUT_OF_RANGE_REWARD, reward)
 
 
-class UsersReward(PapersReward):
-    """Minus a user's cost, with nothing added."""
+class OwnCostReward(PapersReward):
+    """Minus the task's own cost, built in or a user's, with nothing added."""
 
     def __init__(self, cost_unit: float, conversion: Conversion) -> None:
         self._cost_unit, self._conversion = cost_unit, conversion

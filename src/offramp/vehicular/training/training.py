@@ -20,11 +20,11 @@ from offramp.vehicular.episodes.moves import check_share, offered_resources
 from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.episodes.user_code import seeded_globals
 from offramp.vehicular.policies.bundle import Parts
-from offramp.vehicular.policies.learned import LEARNED, PAPER
+from offramp.vehicular.policies.learned import PAPER, RAW, observation_of, recipe_of
 from offramp.vehicular.system.system import System
 from offramp.vehicular.training.experience import Experience
 from offramp.vehicular.training.improvement import improve_on_marginal
-from offramp.vehicular.training.rewards import PapersReward, Reward, SharedReward, UsersReward
+from offramp.vehicular.training.rewards import OwnCostReward, PapersReward, Reward, SharedReward
 from offramp.vehicular.training.trials import Conversion, Trials, trained_with
 from offramp.vehicular.training.views import View, view_of
 from offramp.vehicular.training.windows import decisions_per_slot, episode_slots
@@ -35,11 +35,11 @@ SCALING_DECISIONS = 5_000
 
 
 def settings_for(name: str, systems: Sequence[System], **changes: Any) -> Settings:
-    """The paper's learners make one update a slot, or in dense traffic one for every four tasks.
+    """A learner's settings on some systems, with those of the `changes` that are not None.
 
-    None changes nothing.
+    The paper's learners make one update a slot, or in dense traffic one for every four tasks.
     """
-    recipe, given = LEARNED[name], {key: value for key, value in changes.items() if value is not None}
+    recipe, given = recipe_of(name), {key: value for key, value in changes.items() if value is not None}
     if recipe.corrects_marginal and "discount" in given:
         raise InputError(f"--discount: {name} looks ahead by the tasks' deadlines, so it has none")
     if recipe.is_papers:
@@ -65,8 +65,9 @@ def train_policy(
     cost: Any = None,
     channel: Any = None,
 ) -> Model:
-    """The learning curve's greedy evaluations are on the first system."""
-    parts, recipe = Parts(name, allocator, cost, channel), LEARNED[name]
+    """A trained model. The learning curve's greedy evaluations are on the first system."""
+    parts, recipe = Parts(name, allocator, cost, channel), recipe_of(name)
+    observation = observation_of(name, observation)
     if not (recipe.is_papers or recipe.corrects_marginal):
         check_share(systems[0], allocator)
     elif unused := offered_resources(systems[0]):
@@ -90,13 +91,17 @@ def _from_transitions(
     on_progress: Callable[[float], None] | None,
 ) -> Model:
     name, system, random = str(parts.decider), systems[0], _generator(seed)
-    recipe, view, trials = LEARNED[name], view_of(name, system, observation), Trials(system, parts)
+    recipe, view, trials = recipe_of(name), view_of(name, system, observation), Trials(system, parts)
     is_as_published = recipe.is_papers and observation == PAPER and system.scenario.decisions == "slotted"
     unit = 1.0 if is_as_published else _power_of_ten(trials.usual_cost())
     conversion = Conversion() if parts.cost is None else trials.conversion()
-    reward: Reward = SharedReward(list(view.meaning.targets), unit, conversion)
-    if recipe.is_papers:
-        reward = PapersReward(unit) if parts.cost is None else UsersReward(unit, conversion)
+    reward: Reward
+    if recipe.is_papers and parts.cost is None:
+        reward = PapersReward(unit)
+    elif recipe.is_papers or observation == RAW:
+        reward = OwnCostReward(unit, conversion)
+    else:
+        reward = SharedReward(list(view.meaning.targets), unit, conversion)
     transitions = settings.episodes * UPDATES_PER_EPISODE * settings.transitions_per_update
     experience = Experience(systems, parts, view, reward, random, transitions)
     offset, scale = _normalisation(experience, view, random)

@@ -19,16 +19,20 @@ from offramp.vehicular.deciding.features import (
 )
 from offramp.vehicular.episodes.actions import target_names
 from offramp.vehicular.episodes.moves import Meaning, Move, offered_moves, offered_reals, offered_resources
-from offramp.vehicular.policies.learned import EXTENDED, LEARNED
+from offramp.vehicular.policies.learned import PAPER, RAW, recipe_of
 from offramp.vehicular.simulation.state import DROP, LOCAL, state_at
 from offramp.vehicular.system.system import System
 
 OVERVIEW = ("all_vehicles", "all_open_tasks", "all_offloaded_tasks", "mean_uplink_use", "mean_cpu_use")
+MARGINALS_ESTIMATES = ("target_cost", "target_marginal", "target_fraction", "target_power_dbm")
 
 
 @dataclass(frozen=True)
 class View:
-    """A row is the features, what only a central critic sees, and if `masked` which moves are allowed."""
+    """A learner's observations and actions.
+
+    A row is the features, what only a central critic sees, and if `masked` which moves are allowed.
+    """
 
     meaning: Meaning
     features: tuple[str, ...]
@@ -42,8 +46,8 @@ class View:
 
 
 def view_of(name: str, system: System, observation: str) -> View:
-    """All learners have the same terms, but that the paper's have only a grid for fraction and power."""
-    recipe, is_extended, targets = LEARNED[name], observation == EXTENDED, target_names(system.physics[0])
+    """The view of a learner. All have the same, but the paper's have only a grid for fraction and power."""
+    recipe, is_extended, targets = recipe_of(name), observation != PAPER, target_names(system.physics[0])
     meaning = Meaning(
         policy=name,
         moves=tuple(offered_moves(system) if recipe.is_papers else map(Move, targets)),
@@ -52,6 +56,8 @@ def view_of(name: str, system: System, observation: str) -> View:
         keeps_leavers_local=not is_extended,  # the paper's features do not tell when a vehicle will leave
     )
     extended = (*features_of_task(system), *features_of_targets(system))
+    if observation == RAW:
+        extended = tuple(feature for feature in extended if not feature.startswith(MARGINALS_ESTIMATES))
     features = extended if is_extended else FEATURES
     unseen = tuple(feature for feature in extended if feature not in features)
     is_central = recipe.settings.get("algorithm") == "mappo"
