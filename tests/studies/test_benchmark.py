@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,14 +10,17 @@ import pytest
 from scipy.stats import gmean
 
 import offramp
+from offramp.studies.benchmark.entries import BEST_ALLOCATOR
 from offramp.studies.benchmark.score import score_runs
 from offramp.studies.results.ranking import samples
 from offramp.studies.results.statistics import estimate
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.policies.own_parts import OwnParts
 from offramp.vehicular.policies.parsing import parse_policies
-from offramp.vehicular.scenario.named import BENCHMARK, NAMES
+from offramp.vehicular.scenario.named import BENCHMARK, EDITION, NAMES
 
+BEST = f"@{BEST_ALLOCATOR}"
+SHORT = {"seeds": 2, "set": {"duration_s": 2}, "jobs": 1}
 MINE = """
 def act(tasks):
     return (tasks["in_range"] > 0) & (tasks["local_time_s"] > 0.5)
@@ -29,9 +33,16 @@ def picky(tasks):
 
 def test_a_policy_of_zeros_and_ones_is_ranked_beside_the_rules_everywhere(command):
     Path("mine.py").write_text(MINE)
-    document = command("benchmark", "--policies", "mine.py:act", "--seeds", 2, "--jobs", 1, "--json").json
-    assert [own["scenario"] for own in document["scenarios"]] == list(BENCHMARK)
-    assert {place["policy"] for place in document["ranking"]} == {"mine.py:act", *RULES}
+    words = ["--seeds", 2, "--set", "duration_s=2", "--jobs", 1, "--json"]
+    document = command("benchmark", "--policies", "mine.py:act", *words).json
+    assert (document["edition"], [own["scenario"] for own in document["scenarios"]]) == (
+        EDITION,
+        [*BENCHMARK],
+    )
+    assert {place["policy"].removesuffix(f"@{place['allocator']}") for place in document["ranking"]} == {
+        "mine.py:act",
+        *RULES,
+    }
     scores = [place["score"]["mean"] for place in document["ranking"]]
     assert scores == sorted(scores)
     for place in document["ranking"]:
@@ -43,9 +54,7 @@ def test_a_policy_of_zeros_and_ones_is_ranked_beside_the_rules_everywhere(comman
         ]
         assert min(ratios) > 1
         assert place["score"]["mean"] == pytest.approx(gmean(ratios))
-    alone = command("compare", "urban", "--policies", "mine.py:act", "--seeds", 2, "--json").json["policies"][
-        0
-    ]
+    (alone,) = command("compare", "urban", "--policies", f"mine.py:act{BEST}", *words).json["policies"]
     assert document["scenarios"][NAMES.index("urban")]["policies"][0] | {"seconds": 0} == alone | {
         "seconds": 0
     }
@@ -54,9 +63,13 @@ def test_a_policy_of_zeros_and_ones_is_ranked_beside_the_rules_everywhere(comman
 def test_the_report_holds_a_command_that_repeats_it(command):
     Path("town.toml").write_text("duration_s = 5")
     words = ["--policies", "edge,marginal", "--scenarios", "sparse,town.toml", "--seeds", 2, "--jobs", 1]
-    first = command("benchmark", *words, "--out", "out")
-    assert "marginal has the best score" in first.out
-    assert pl.read_csv("out/summary.csv")["policy"].to_list() == ["marginal", "edge"]
+    first = command("benchmark", *words, "--allocator", "fifo", "--set", "rsu.cores=2", "--out", "out")
+    assert "marginal@fifo has the best score" in first.out
+    for table in ("summary", "grid", "scenarios", "runs", "delays"):
+        assert set(pl.read_csv(f"out/{table}.csv")["policy"]) == {"marginal@fifo", "edge@fifo"}
+    grid = pl.read_csv("out/grid.csv")
+    assert gmean(grid.select("sparse", "town.toml"), axis=1) == pytest.approx(grid["score"].to_numpy())
+    assert f"{grid['sparse'][1]:.2f} & {grid['town.toml'][1]:.2f}" in Path("out/grid.tex").read_text()
     assert {"score.svg", "cost-sparse.svg"} <= {path.name for path in Path("out/figures").iterdir()}
     again = shlex.split(json.loads(Path("out/run.json").read_text())["command"])[1:]
     assert command(*again, "--jobs", 1).out == first.out
@@ -65,17 +78,74 @@ def test_the_report_holds_a_command_that_repeats_it(command):
 def test_a_policy_that_fails_somewhere_has_no_score(command):
     Path("mine.py").write_text(MINE)
     words = ["--scenarios", "highway,milliseconds", "--seeds", 2, "--jobs", 1]
-    printed = command("benchmark", "--policies", "mine.py:picky,local", *words, "--json", "--out", "out")
+    printed = command("benchmark", "--policies", "mine.py:picky,local@fifo", *words, "--json", "--out", "out")
     assert printed.status == 2
     assert [(place["policy"], place["rank"]) for place in printed.json["ranking"]] == [
-        ("local", 1),
-        ("mine.py:picky", None),
+        ("local@fifo", 1),
+        (f"mine.py:picky{BEST}", None),
     ]
     assert "no score" in Path("out/report.html").read_text()
 
 
 def test_one_policy_and_one_seed_suffice():
-    assert "local scores" in str(offramp.benchmark("local", ["highway"], seeds=1))
+    assert "local@sqp scores" in str(offramp.benchmark("local@sqp", ["highway"], seeds=1))
+
+
+def test_an_entry_is_named_with_its_allocator_whatever_its_label():
+    result = offramp.benchmark("Ours=lyapunov@fifo,marginal,marginal@sqp", "highway", **SHORT)
+    assert dict(result.scenarios.select("policy", "allocator").rows()) == {
+        "Ours@fifo": "fifo",
+        f"marginal{BEST}": BEST_ALLOCATOR,
+        "marginal@sqp": "sqp",
+    }
+    with pytest.raises(offramp.InputError, match="puts every policy on one, but Ours names another"):
+        offramp.benchmark("Ours=lyapunov@fifo", allocator="sqp")
+
+
+def test_every_built_in_scenario_offers_drop_and_a_users_file_stays_as_it_is(tmp_path):
+    (town := tmp_path / "town.toml").write_text("duration_s = 2")
+    policies = [lambda tasks: np.full(len(tasks["task"]), 3), "local"]
+    result = offramp.benchmark(policies, [*BENCHMARK, town], seeds=1, set={"duration_s": 1}, jobs=1)
+    assert result.scenarios.filter(policy=f"<lambda>{BEST}")["loss_rate"].to_list() == [1] * len(BENCHMARK)
+    assert ["town.toml" in failure.label for failure in result.failures] == [True]
+
+
+def stay(tasks):
+    return tasks["in_range"] * 0
+
+
+def send(tasks):
+    return tasks["in_range"] * 0 + 1
+
+
+@pytest.mark.parametrize(
+    ("enter", "label"),
+    [
+        (lambda own: {"mine": own, "local": "local", "edge": "edge"}, "mine@fifo"),
+        (lambda own: [(own, "fifo"), "local", "edge"], "per-scenario@fifo"),
+        (lambda own: own, "per-scenario@fifo"),
+    ],
+)
+def test_a_mapping_enters_a_policy_for_each_scenario_under_one_score(enter, label):
+    policies = enter({"urban": send, "highway": stay})
+    result = offramp.benchmark(policies, "highway,urban", allocator="fifo", **SHORT)
+    grid = result.grid.rows_by_key("policy", named=True, unique=True)
+    ratios = [grid["local@fifo"]["highway"], grid["edge@fifo"]["urban"]]
+    assert [*grid[label].values()] == pytest.approx([gmean(ratios), *ratios])
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [
+        ({"highway": stay}, "no policy for urban"),
+        ({"highway": stay, "urban": stay, "urbn": stay}, "'urbn', which is not among"),
+        ({"highway": (stay, "fifo"), "urban": (stay, "sqp")}, "an entry has one"),
+        ({"highway": stay, "urban": [stay, send]}, "as many training runs"),
+    ],
+)
+def test_a_mapping_that_cannot_have_one_score_is_refused(own, message):
+    with pytest.raises(offramp.InputError, match=message):
+        offramp.benchmark([own], "highway,urban")
 
 
 @pytest.mark.parametrize(("given", "message"), [("urbn", "one of highway, rush-hour"), (",", "give files")])
@@ -110,23 +180,22 @@ def test_the_scores_interval_covers_the_truth():
 def test_learners_see_what_they_are_given_and_unequal_terms_are_said(command, monkeypatch, words):
     monkeypatch.setenv("OFFRAMP_CACHE", str(Path.cwd().parent / "models"))  # trained once for all three
     words = [*words, "--policies=dqn,marginal", "--episodes=1", "--train-seeds=1", "--seeds=2", "--jobs=1"]
-    assert "dqn sees only the paper's features" in command(*words).out
+    assert re.search(r"dqn\S* sees only the paper's features", command(*words).out)
     printed = command(*words, "--observation", "extended")
     assert (printed.status, "terms differ" in printed.out) == (0, False)
     assert command(*words, "--observation", "all").status == 2
 
 
-def test_it_has_a_comparisons_tables_and_gives_tied_policies_one_rank():
-    def stay(tasks):
-        return tasks["in_range"] * 0
-
-    stay.learning_curves = {"reward": [1.0, 2.0]}
+def test_it_has_a_comparisons_tables_and_curves_and_gives_tied_policies_one_rank(monkeypatch):
+    monkeypatch.setattr(stay, "learning_curves", {"reward": [1.0, 2.0]}, raising=False)
     policies = {"one": stay, "two": stay, "marginal": "marginal", "greedy": "greedy"}
     result = offramp.benchmark(policies, "classes", seeds=2)
     assert result.curves["reward"].to_list() == [1, 2, 1, 2]
     assert result.delays.height == 4 < result.classes.height
-    assert "one is number 3 of 4" in result.answer
-    assert "two is number 3 of 4" in result.answer
+    assert f"one{BEST} is number 3 of 4" in result.answer
+    assert f"two{BEST} is number 3 of 4" in result.answer
+    (learning,) = (section for section in result.sections() if section.title == "Learning")
+    assert [figure.heading for figure in learning.items] == ["Training reward: classes"]
 
 
 def test_one_policy_can_use_a_freedom_only_where_it_is_offered():
@@ -134,6 +203,6 @@ def test_one_policy_can_use_a_freedom_only_where_it_is_offered():
         power_dbm = tasks["tx_power_dbm"] - tasks["may_set_power"]
         return {"target": 1, "fraction": 1 - tasks["may_split"] / 2, "power_dbm": power_dbm}
 
-    result = offramp.benchmark([gentle, "edge"], "highway,all-freedoms", seeds=1)
+    result = offramp.benchmark([gentle, "edge"], "highway,all-freedoms", allocator="sqp", seeds=1)
     plain, free = (own["cost"].n_unique() for own in result.scenarios.partition_by("scenario"))
     assert (result.failures, plain, free) == ([], 1, 2)

@@ -10,7 +10,7 @@ from offramp.report.wording import percent
 
 # Most of the road is out of range, and computing on board costs more than losing the task does.
 COSTLY = {"rsu.range_m": 100, "cost.energy": 10, "cost.loss": 0, "duration_s": 5}
-FREE = "for free, by choosing a target that cannot be reached, which marginal may not"
+FREE = "for free, by choosing a target that cannot be reached, which {} may not"
 
 
 def studied(study, policies, keys):
@@ -29,11 +29,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("study", ["compare", "sweep", "benchmark"])
 def test_a_lead_by_giving_up_and_by_another_allocator_is_said_in_every_output(study, monkeypatch):
-    result = studied(study, "edge@srpt,marginal", COSTLY)
-    edge, marginal = (result.runs.filter(policy=name) for name in ("edge@srpt", "marginal"))
+    result = studied(study, "edge@srpt,marginal@sqp", COSTLY)
+    edge, marginal = (result.runs.filter(policy=name) for name in ("edge@srpt", "marginal@sqp"))
     assert result.terms == (
-        "The terms differ: edge@srpt has the allocator srpt; marginal has the allocator sqp; "
-        f"edge@srpt gives up {percent(edge['lost_no_coverage'].mean())} of its tasks {FREE}."
+        "The terms differ: edge@srpt has the allocator srpt; marginal@sqp has the allocator sqp; "
+        f"edge@srpt gives up {percent(edge['lost_no_coverage'].mean())} of its tasks "
+        f"{FREE.format('marginal@sqp')}."
     )
     assert "But edge@srpt loses more tasks than marginal" in result.answer
     assert " against ".join(percent(own["loss_rate"].mean()) for own in (edge, marginal)) in result.answer
@@ -64,7 +65,9 @@ def test_a_sweep_says_where_giving_up_wins():
         vary={"rsu.range_m": [60, 100, 2000]}, policies="edge,marginal", set=fixed, seeds=5
     )
     assert "edge gives up as much as " in result.terms
-    assert result.terms.endswith(f"{FREE}. That holds for rsu.range_m = 60; rsu.range_m = 100.")
+    assert result.terms.endswith(
+        f"{FREE.format('marginal')}. That holds for rsu.range_m = 60; rsu.range_m = 100."
+    )
     assert [point["terms"] is None for point in result.to_json()["points"]] == [False, False, True]
     assert "But edge loses more tasks than marginal in 2 cases, most of all at rsu.range_m" in result.answer
 

@@ -1,6 +1,7 @@
 from functools import partial
 
 from offramp.cli import options
+from offramp.cli.assignments import changed_keys
 
 
 def benchmark(
@@ -11,7 +12,8 @@ def benchmark(
     train_seeds: options.TrainSeeds = 3,
     episodes: options.Episodes = None,
     observation: options.Observation = "paper",
-    allocator: options.Allocator = None,
+    set: options.Set = None,
+    allocator: str | None = None,
     cost: options.Cost = None,
     metric: options.Metric = None,
     channel: options.Channel = None,
@@ -29,8 +31,10 @@ def benchmark(
         Comma-separated, as for compare: mine.py:act, for example. Unless one is a built-in rule, all the
         rules join them.
     scenarios
-        Comma-separated names or files. Default: highway, rush-hour, milliseconds, heavy, classes, sparse,
-        urban, v2v, devices, low-power and all-freedoms.
+        Comma-separated names or files. Default: all the built-in scenarios, each with drop on offer.
+    allocator
+        Puts every policy on this one, for a contest of placement alone. Default: the best, for each policy
+        that names none.
     """
     from offramp.studies.benchmark.study import benchmark
 
@@ -42,6 +46,7 @@ def benchmark(
         train_seeds=train_seeds,
         episodes=episodes,
         observation=observation,
+        set=changed_keys(set),
         allocator=allocator,
         cost=cost,
         metrics=metric,

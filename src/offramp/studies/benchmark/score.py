@@ -15,15 +15,15 @@ _SCHEMA = {"policy": pl.String, "train_seed": pl.Int64, "seed": pl.Int64, "cost"
 
 
 def can_be_scored(point: Point) -> bool:
-    references = _references(point)
-    return len(references) == point.runs["seed"].n_unique() and sum(references) > 0
+    divisors = references(point)
+    return len(divisors) == point.runs["seed"].n_unique() and sum(divisors) > 0
 
 
 def reference_name(point: Point) -> str:
     return "least cost" if point.own.names else "lower bound"
 
 
-def _references(point: Point) -> list[float]:
+def references(point: Point) -> list[float]:
     """What each seed's cost is divided by."""
     if not point.own.names or not (costs := ranking(point.runs)):
         return point.bounds
@@ -40,7 +40,7 @@ def score_runs(points: Sequence[Point]) -> pl.DataFrame:
         return pl.DataFrame(schema=_SCHEMA)
     costs = [samples(point.runs, "cost") for point in points]
     seeds = [point.runs["seed"].unique().sort().to_numpy() for point in points]
-    references = [np.array(_references(point)) for point in points]
+    divisors = [np.array(references(point)) for point in points]
     all_seeds = np.unique(np.concatenate(seeds))
     rows = []
     for policy in points[0].policies:
@@ -48,7 +48,7 @@ def score_runs(points: Sequence[Point]) -> pl.DataFrame:
         if [np.shape(own.get(policy.label, ())) for own in costs] != shapes:
             continue
         ratios, effects = [], np.zeros((len(policy.deciders), len(all_seeds)))
-        for bounds, own_costs, own_seeds in zip(references, costs, seeds, strict=True):
+        for bounds, own_costs, own_seeds in zip(divisors, costs, seeds, strict=True):
             grid = own_costs[policy.label]
             ratios.append(grid.mean() / bounds.mean())
             effect = grid / grid.mean() - bounds / bounds.mean()
