@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import offramp
+from offramp.vehicular.environments.single import VehicularEnv
 
 SHORT = {"duration_s": 3}
 
@@ -17,7 +18,7 @@ def first_peer_or_local(number):
 
 
 def test_a_target_is_known_by_its_name_and_not_its_number():
-    environment = offramp.VehicularEnv("v2v")
+    environment = VehicularEnv("v2v")
     choice = [move.target for move in environment.moves].index(4)
     agent = environment.as_policy(lambda seen, masks: np.where(masks[:, choice], choice, 0))
     assert cost(agent, "all-freedoms") == cost(first_peer_or_local(6), "all-freedoms")  # after two more RSUs
@@ -27,7 +28,7 @@ def test_a_target_is_known_by_its_name_and_not_its_number():
 @pytest.mark.parametrize("scenario", ["highway", "v2v", "urban"])
 def test_it_sees_each_targets_own_features(scenario):
     keys = {"offload.rsus": 3, "offload.peers": 4}
-    environment = offramp.VehicularEnv(set=keys, observation="full")
+    environment = VehicularEnv(set=keys, observation="full")
     columns = [environment.features.index(f"target_marginal_{move.target}") for move in environment.moves]
     agent = environment.as_policy(
         lambda seen, masks: np.where(masks, seen[:, columns], np.inf).argmin(axis=1)
@@ -40,7 +41,7 @@ def test_it_sees_each_targets_own_features(scenario):
 
 
 def test_a_freedom_is_used_only_where_it_is_offered():
-    environment = offramp.VehicularEnv("low-power")
+    environment = VehicularEnv("low-power")
     agent = environment.as_policy(
         lambda seen, masks: {"target": masks[:, 0] * 1, "fraction": 0.5, "power_dbm": 9}
     )
@@ -49,7 +50,7 @@ def test_a_freedom_is_used_only_where_it_is_offered():
 
 
 def test_choosing_a_target_that_is_not_there_gives_the_task_up_or_is_refused():
-    agent = offramp.VehicularEnv("v2v").as_policy(lambda seen, masks: np.full(len(seen), 2))
+    agent = VehicularEnv("v2v").as_policy(lambda seen, masks: np.full(len(seen), 2))
     with pytest.raises(offramp.InputError, match="it chose peer 1, which this scenario lacks"):
         cost(agent, "highway")
     assert offramp.benchmark([agent, "local"], "highway", seeds=1, set=SHORT).scenarios["loss_rate"][0] == 1
@@ -57,7 +58,7 @@ def test_choosing_a_target_that_is_not_there_gives_the_task_up_or_is_refused():
 
 @pytest.mark.parametrize(("scenario", "actions"), [("highway", "exact"), ("all-freedoms", "box")])
 def test_one_agent_enters_every_scenario(scenario, actions):
-    environment = offramp.VehicularEnv(scenario, observation="full", actions=actions)
+    environment = VehicularEnv(scenario, observation="full", actions=actions)
     random, shape = np.random.default_rng(0), environment.action_space.shape
 
     def agent(seen, masks):
