@@ -7,6 +7,7 @@ import pytest
 
 import offramp
 from offramp.report.wording import percent
+from tests.vehicular.test_models import constant
 
 # Most of the road is out of range, and computing on board costs more than losing the task does.
 COSTLY = {"rsu.range_m": 100, "cost.energy": 10, "cost.loss": 0, "duration_s": 5}
@@ -70,6 +71,28 @@ def test_a_sweep_says_where_giving_up_wins():
     )
     assert [point["terms"] is None for point in result.to_json()["points"]] == [False, False, True]
     assert "But edge loses more tasks than marginal in 2 cases, most of all at rsu.range_m" in result.answer
+
+
+@pytest.mark.parametrize("study", ["compare", "sweep"])
+def test_a_lone_policy_has_no_terms_to_differ_from(study):
+    terms = studied(study, "edge", {"rsu.range_m": 100, "duration_s": 5, "tasks.deadline_s": '"none"'}).terms
+    assert terms.endswith("of edge's tasks failed where it sent them, and ran on their vehicles after all.")
+    assert "differ" not in terms
+
+
+def test_a_model_that_was_trained_on_another_cost_is_named():
+    def thrift(tasks):
+        return tasks["energy_j"]
+
+    models = {"mine": constant([0, 1], cost="thrift"), "plain": constant([0, 1])}
+    built_in, own = (
+        offramp.compare(policies=models, seeds=1, set={"duration_s": 1}, cost=cost) for cost in (None, thrift)
+    )
+    said = "mine was trained with the cost thrift, but runs here with the built-in cost."
+    assert built_in.to_json()["trained_otherwise"] == [said] == built_in.assumptions[1:]
+    assert own.to_json()["trained_otherwise"] == [
+        "plain was trained with the built-in cost, but runs here with the cost thrift."
+    ]
 
 
 def test_allocators_of_one_name_are_told_apart():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from offramp.errors import InputError
+from offramp.learning.model import Model
 from offramp.studies.grid.points import Point
 from offramp.vehicular.policies.terms import listed
 
@@ -18,12 +19,36 @@ def check_channel(points: Sequence[Point]) -> None:
 
 def own_json(points: Sequence[Point]) -> dict[str, Any]:
     """The names of any cost and channel, and what follows from them."""
-    names = points[0].own.names
-    return {"own": names | {"note": own_notes(points)[0]}} if names else {}
+    names, training = points[0].own.names, _training_notes(points)
+    own = {"own": names | {"note": _parts_notes(points)[0]}} if names else {}
+    return own | ({"trained_otherwise": training} if training else {})
 
 
 def own_notes(points: Sequence[Point]) -> list[str]:
-    """For a result's assumptions: one note, or none."""
+    """For a result's assumptions: what follows from the user's parts, here and in any model's training."""
+    return _parts_notes(points) + _training_notes(points)
+
+
+def _training_notes(points: Sequence[Point]) -> list[str]:
+    """One for each model and part that is not the one that it was trained with, as far as names tell."""
+    notes = (
+        f"{policy.label} was trained with {_named(role, model.notes.get(role))}, "
+        f"but runs here with {_named(role, point.own.names.get(role))}."
+        for point in points
+        for policy in point.policies
+        for model in policy.deciders
+        for role in ("cost", "channel")
+        if isinstance(model, Model) and model.notes.get(role) != point.own.names.get(role)
+    )
+    return list(dict.fromkeys(notes))
+
+
+def _named(role: str, name: object) -> str:
+    return f"the built-in {role}" if name is None else f"the {role} {name}"
+
+
+def _parts_notes(points: Sequence[Point]) -> list[str]:
+    """One note on the user's cost and channel, or none."""
     names, notes = points[0].own.names, []
     if "cost" in names:
         notes.append(

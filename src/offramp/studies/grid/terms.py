@@ -16,11 +16,12 @@ class Terms(NamedTuple):
 
     differences: list[str]
     given_up: GivingUp
+    is_contest: bool  # there are several policies
 
     @property
     def note(self) -> str | None:
         found = [*self.differences, *([giving_up_clause([self.given_up])] if self.given_up.shares else [])]
-        return as_sentence(found) if found else None
+        return as_sentence(found, self.is_contest) if found else None
 
 
 def terms_at(point: Point) -> Terms:
@@ -33,11 +34,11 @@ def terms_at(point: Point) -> Terms:
         for label, grid in samples(point.runs, "restart_rate").items()
         if (share := float(grid.mean())) >= NOTED_RESTARTS
     ]
-    return Terms(found, giving_up(policies, point.system, costs, shares))
+    return Terms(found, giving_up(policies, point.system, costs, shares), len(point.policies) > 1)
 
 
-def as_sentence(found: Sequence[str]) -> str:
-    return f"The terms differ: {'; '.join(found)}."
+def as_sentence(found: Sequence[str], is_contest: bool) -> str:
+    return f"{'The terms differ: ' if is_contest else ''}{'; '.join(found)}."
 
 
 def giving_up_clause(found: Sequence[GivingUp]) -> str:

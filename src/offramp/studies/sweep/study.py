@@ -199,7 +199,7 @@ class Sweep(Result):
         by_place: dict[str, list[str]] = {}
         for difference, own in places.items():
             by_place.setdefault(self._where(own), []).append(difference)
-        return [as_sentence(found) + where for where, found in by_place.items()]
+        return [as_sentence(found, self._terms[0].is_contest) + where for where, found in by_place.items()]
 
     def to_json(self) -> dict[str, Any]:
         points = [
