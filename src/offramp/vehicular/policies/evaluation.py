@@ -203,7 +203,8 @@ def _class_figures(
 ) -> list[float]:
     """From the fields of `Totals`."""
     (done, *lost), stages_s = rest[: len(OUTCOMES)], rest[len(OUTCOMES) :]
-    waiting_s = max(0.0, delay_s - sum(stages_s) - after_loss_s)
+    rest_s = delay_s - sum(stages_s) - after_loss_s
+    waiting_s = rest_s if rest_s > 1e-9 * delay_s else 0.0  # less is only the sums' rounding
     sums = (
         cost,
         delay_s,
