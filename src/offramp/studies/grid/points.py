@@ -63,6 +63,7 @@ class Point:
     pooled: dict[str, Pooled] = field(default_factory=dict)  # by policy
     bounds: list[float] = field(default_factory=list)  # like the next, if the bound holds; per task
     in_range_shares: list[float] = field(default_factory=list)  # for each seed that has tasks
+    bound_steps: int = 0  # by which each bound's prices were improved
     failures: list[Failure] = field(default_factory=list)
 
     def allocator_of(self, policy: Policy) -> Allocator:
@@ -189,8 +190,12 @@ def evaluate(
                 kept = [kept_until_s(policy, number, seed) for seed in range(seeds)]
                 jobs = simulation_jobs(policy.label, point.system, bundles[ids], kept, is_stored=is_stored)
                 wanted += [(point, job, (policy.label, train_seed, seed)) for seed, job in enumerate(jobs)]
-        steps = 0 if point.own.names else price_steps(point.system)  # the job also counts the tasks in range
-        jobs = [bound_job(point.system, seed, steps, is_stored=is_stored) for seed in range(seeds)]
+        # Stored bounds are paid for once, and a benchmark's must not depend on the number of seeds.
+        if not point.own.names:  # without a bound, the job still counts the tasks in range
+            point.bound_steps = price_steps(point.system, 1 if is_stored else seeds)
+        jobs = [
+            bound_job(point.system, seed, point.bound_steps, is_stored=is_stored) for seed in range(seeds)
+        ]
         wanted += [(point, job, None) for job in jobs]
     outcomes = _in_rounds([(point, job) for point, job, _ in wanted], pool)
     ended = (

@@ -13,7 +13,7 @@ from offramp.studies.grid.points import Point
 from offramp.studies.grid.pooling import PERCENTILES
 from offramp.studies.results.ranking import cheapest, samples
 from offramp.studies.results.statistics import estimate, partial_estimate, share_estimate
-from offramp.vehicular.episodes.bound import FULL_STEPS, price_steps
+from offramp.vehicular.episodes.bound import FULL_STEPS
 from offramp.vehicular.episodes.user_code import name_of
 from offramp.vehicular.policies.curves import CURVES, curves_of
 from offramp.vehicular.policies.evaluation import CLASS_FIGURES
@@ -110,12 +110,12 @@ def run_table(point: Point) -> pl.DataFrame:
 def bound_json(point: Point) -> dict[str, float | None] | None:
     if not point.bounds:
         return None
-    return asdict(estimate(point.bounds).not_negative()) | {"steps": price_steps(point.system)}
+    return asdict(estimate(point.bounds).not_negative()) | {"steps": point.bound_steps}
 
 
 def bound_notes(points: Sequence[Point]) -> list[str]:
     """For a result's assumptions: one note if any bound took fewer steps than it could use."""
-    steps = [price_steps(point.system) for point in points if point.bounds]
+    steps = [point.bound_steps for point in points if point.bounds]
     if (least := min(steps, default=FULL_STEPS)) == FULL_STEPS:
         return []
     if least == 0:

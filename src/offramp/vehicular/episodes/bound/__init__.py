@@ -16,17 +16,18 @@ from offramp.vehicular.system.system import System
 
 FULL_STEPS, LEAST_STEPS = 60, 6
 TASK_STEPS = 90_000  # the most for a seed, which take about 0.1 s
+USUAL_SEEDS = 10  # more seeds share the steps of so many
 TARGETS_PER_TASK = 3  # so many further RSUs or peers take as long again
 PATIENCE, PATIENCE_WITHOUT_PRICES = 30.0, 1.5
 BATCH_TASKS, BATCH_TASKS_PER_VEHICLE = 30_000, 10  # each batch has all the capacity, so memory stays small
 STEPPING = Stepping()
 
 
-def price_steps(system: System) -> int:
-    """How often the prices are improved: less often in a large run, and never in a very large one."""
+def price_steps(system: System, seeds: int = 1) -> int:
+    """How often the prices are improved: less often in a large study, and never in a very large one."""
     offload = system.scenario.offload
     tasks = system.expected_tasks * (1 + (offload.rsus - 1 + offload.peers) / TARGETS_PER_TASK)
-    steps = min(FULL_STEPS, int(TASK_STEPS / max(1.0, tasks)))
+    steps = min(FULL_STEPS, int(TASK_STEPS / max(1.0, tasks * max(1.0, seeds / USUAL_SEEDS))))
     return steps if steps >= LEAST_STEPS else 0
 
 
