@@ -48,6 +48,17 @@ class Path(Record):
     peer: Index
 
 
+class GraphTask(Record):
+    """A task with a graph, while its vehicle's links are followed."""
+
+    end_s: float
+    upload_s_per_bit: float  # these two are the least so far
+    download_s_per_bit: float
+    demand: Index
+    vehicle: Index
+    task_class: Index
+
+
 class Use(Record):
     """A way's use of one queue."""
 
@@ -114,6 +125,9 @@ class Market(Record):
     # While the tasks are gathered
     followed: Annotated[Rows[Index], "paths"]
     followed_count: int
+    graph_tasks: Annotated[Rows[GraphTask], "demands"]
+    graph_task_count: int
+    edge_hz: float  # of the fastest RSU or peer
     most_demands: int  # after which no further slot's tasks are taken; 0 to take none
     patience: float  # a task is followed until its delay alone costs so many times its best way
     uncovered: int

@@ -8,6 +8,7 @@ from offramp.engine.records import GRACE_S, INSTANT_S
 from offramp.structs.block import Block
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
+from offramp.vehicular.episodes.bound.graphs import least_path_cost, note_best_rates
 from offramp.vehicular.episodes.bound.records import LEAST_S, Demand, Market, Path, Way, market_at
 from offramp.vehicular.episodes.loop import NEEDS_ROOM, NEW_SLOT, OVER, PAUSED, WORK_PER_CALL
 from offramp.vehicular.simulation.accounts import lost_delay_s, may_be_lost, rsu_energy_cost, task_cost
@@ -48,6 +49,7 @@ def markets(state: Block, patience: float, most_demands: int) -> Iterator[Block]
     sizes = dict.fromkeys(("demands", "paths"), room) | {"ways": 4 * room, "cells": MAX_CELLS * room}
     market = Block(Market, sizes | {"bins": 0, "pieces": 0}, patience=patience)
     market["origin_s"], market["slot_s"], status = physics["origin_s"], physics["slot_s"], NEW_SLOT
+    market["edge_hz"] = max(state["sites"]["cpu_hz"].max(), physics["cpu_hz"][1] if physics["peers"] else 0)
     while status != OVER:
         for name in ("demand_count", "way_count", "path_count", "cell_count", "uncovered"):
             market[name] = 0
@@ -75,13 +77,15 @@ def _survey(address: int, market_address: int) -> int:
             market.followed[staying] = market.followed[place]
             staying += _follow(state, market, market.paths[market.followed[place]])
         market.followed_count = staying
+        _follow_graphs(state, market)
         survey_arrivals(state)  # there are none unless they were drawn
         for place in range(state.arrival_count):
             if state.arrivals[place].time_s >= state.first_counted_s - INSTANT_S:
                 _admit(state, market, state.arrivals[place])
-        work += market.followed_count + state.present_count + 1
+        followed_count = market.followed_count + market.graph_task_count
+        work += followed_count + state.present_count + 1
         has_all = state.slot + 1 >= state.end_slot or market.most_demands == 0
-        if has_all and market.followed_count == 0:
+        if has_all and followed_count == 0:
             return OVER
         enter_slot(state, next_busy_slot(state))
         if not has_all and market.demand_count >= market.most_demands:
@@ -114,9 +118,7 @@ def _admit(state: State, market: Market, task: Decision) -> None:
         demand.escape_cost = task_cost(state, task, lost_delay_s(state, task), 0.0, 1.0)
     demand.first_way = demand.end_way = market.way_count
     if has_graph(state, task.task_class):
-        longest_s = state.graphs[task.task_class].longest_cycles / state.fastest_hz
-        delay_s = task.decided_s - task.time_s + longest_s
-        demand.escape_cost = min(demand.escape_cost, delay_s * demand.delay_price)
+        _admit_graph(state, market, task, demand)
         return
     usual_cost = _add_vehicle(state, market, task, task.vehicle, NONE)
     if task.site != NONE:
@@ -133,7 +135,7 @@ def _admit(state: State, market: Market, task: Decision) -> None:
             path = first_path if access == task.site else _add_path(state, market, task, access, NONE)
             usual_cost = min(usual_cost, _add_site(state, market, task, where, path))
     demand.end_way = market.way_count
-    end_s = _choose_end_s(market, task, demand, usual_cost)
+    end_s = _choose_end_s(market, task, demand, market.patience * usual_cost, market.path_count > first_path)
     for index in range(demand.first_way, demand.end_way):
         market.ways[index].end_s = end_s
     for index in range(first_path, market.path_count):
@@ -141,12 +143,48 @@ def _admit(state: State, market: Market, task: Decision) -> None:
 
 
 @inline
-def _choose_end_s(market: Market, task: Decision, demand: Demand, usual_cost: float) -> float:
-    """Any will do, since a task that ends later has cost at least its delay until then."""
+def _admit_graph(state: State, market: Market, task: Decision, demand: Demand) -> None:
+    """It has no ways, so its `escape_cost` is all that it costs. Better links later can only lower that."""
+    followed, vehicle = market.graph_tasks[market.graph_task_count], state.vehicles[task.vehicle]
+    followed.demand, followed.vehicle = market.demand_count - 1, task.vehicle
+    followed.task_class = task.task_class
+    followed.upload_s_per_bit = followed.download_s_per_bit = NEVER_S
+    note_best_rates(state, followed)
+    first_cost = demand.delay_price * (task.decided_s - task.time_s) + least_path_cost(
+        state, market, followed
+    )
+    followed.end_s = _choose_end_s(market, task, demand, first_cost, True)
+    spared_j = 2 * GRACE_S * (cpu_power_w(vehicle, vehicle.cpu_hz) + vehicle.tx_power_w)
+    demand.offset -= task_cost(state, task, 0.0, spared_j, 0.0)
+    market.graph_task_count += 1
+
+
+@inline
+def _follow_graphs(state: State, market: Market) -> None:
+    """Into a new slot. One that has reached its end is given its cost."""
+    staying = 0
+    for place in range(market.graph_task_count):
+        followed = market.graph_tasks[place]
+        if state.now_s <= followed.end_s:
+            note_best_rates(state, followed)
+            market.graph_tasks[staying] = followed
+            staying += 1
+        else:
+            demand = market.demands[followed.demand]
+            waited_cost = demand.delay_price * (demand.ready_s - demand.time_s)
+            demand.escape_cost = min(
+                demand.escape_cost, waited_cost + least_path_cost(state, market, followed)
+            )
+    market.graph_task_count = staying
+
+
+@inline
+def _choose_end_s(market: Market, task: Decision, demand: Demand, most_cost: float, has_links: bool) -> float:
+    """Where its delay alone costs the most. Any end will do, since a later one costs at least that delay."""
     end_s = task.due_s
     if demand.delay_price > 0:
-        end_s = min(end_s, task.time_s + market.patience * usual_cost / demand.delay_price)
-    if demand.end_way > demand.first_way + 1:
+        end_s = min(end_s, task.time_s + most_cost / demand.delay_price)
+    if has_links:
         end_s = min(end_s, task.decided_s + MAX_FOLLOWED_SLOTS * market.slot_s)
     if end_s < task.due_s or demand.may_restart:
         demand.escape_cost = min(demand.escape_cost, demand.delay_price * (end_s - task.time_s))
