@@ -79,7 +79,8 @@ def constants_of(rule: str) -> Constants:
     return {
         name: value
         for name, value in tuning.FITTED.items()
-        if next((known for known in (*RULES, PLAN) if name.startswith(f"{known}_")), "marginal") == rule
+        if next((known for known in (*RULES, PLAN, "index") if name.startswith(f"{known}_")), "marginal")
+        == rule
         and name != EFFORT
     }
 

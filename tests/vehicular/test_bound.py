@@ -145,6 +145,27 @@ def test_a_cloud_that_is_not_offered_serves_only_the_rule_that_sends_all_there()
     assert least_cost(offered, 0)[0] == pytest.approx(0.02 + 0.6, rel=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lone_chain_costs_what_its_best_placement_does(seed):
+    random = np.random.default_rng(seed)
+    chain = [
+        {"part": f"p{number}", "cycles": cycles, "output_mb": output_mb}
+        | ({"after": f"p{number - 1}"} if number else {"input_mb": 1})
+        | ({"on_vehicle": True} if number == seed > 1 else {})
+        for number, (cycles, output_mb) in enumerate(random.uniform([1e7, 0.01], [3e8, 1], (4, 2)).tolist())
+    ]
+    keys = {"tasks.graph": chain, "tasks.deadline_s": 9, "duration_s": 20}
+    keys["tasks.classes"] = [{"name": "chain", "period_s": 10}]
+    keys |= STEADY | {"cost.energy": 0.4, "vehicle.frequency": "cheapest", "rsu.sites": cases.sites(0)}
+    del keys["tasks.result_ratio"]
+    system = build_system(load_scenario(cases.parked(v=20), keys))
+    best = min(
+        total(system, lambda parts, plan=plan: plan[parts["part"]], "fifo")
+        for plan in map(np.array, itertools.product((0, 1), repeat=4))
+    )
+    assert 0.999 * best < least_cost(system, 0)[0] <= best
+
+
 def mix_with_all(seed):
     """Also with graphs, radios and the freedoms that the SimPy model lacks."""
     random = np.random.default_rng([seed, 2])
@@ -190,7 +211,7 @@ def test_no_policy_beats_it_on_any_mix_nor_any_task_its_lone_cost():
         whole = [number for number in range(len(system.classes)) if number not in system.task_graphs]
         least, lone = least_cost(system, seed, 150)[0], lone_costs(system, seed)
         policies = "local", "edge", "cloud", "marginal", AnyFreedom(keys, whole)
-        for policy, allocator in itertools.product(policies, ("sqp", "srpt", "weighted")):
+        for policy, allocator in itertools.product(policies, ("sqp", "srpt", "weighted", "index")):
             run = simulate(system, policy, allocator, seed, keeps_tasks=True)
             assert least <= run["cost"].sum(), (seed, policy, allocator)
             assert (lone <= run["cost"][np.lexsort((run["id"], run["time_s"]))]).all(), (seed, policy)
@@ -201,7 +222,7 @@ def test_no_policy_beats_it_on_any_mix_nor_any_task_its_lone_cost():
 @pytest.mark.parametrize("vehicles", [10, 50, 120])
 def test_the_best_rule_is_near_it_on_a_highway(vehicles):
     system = build_system(load_scenario("highway", {"traffic.vehicles": vehicles, "duration_s": 20}))
-    assert 1 < total(system, "marginal", "srpt") / least_cost(system, 0)[0] < 1.45
+    assert 1 < total(system, "marginal", "index") / least_cost(system, 0)[0] < 1.4
 
 
 def test_batches_change_nothing_at_zero_prices_and_little_at_others(monkeypatch):

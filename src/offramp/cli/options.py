@@ -44,7 +44,9 @@ Policies = Annotated[
 ]
 Allocator = Annotated[
     str | None,
-    Parameter(help="For each policy that names none: equal, sqp, srpt, fifo, weighted or file.py:function."),
+    Parameter(
+        help="For each policy that names none: index, srpt, sqp, equal, fifo, weighted or file.py:function."
+    ),
 ]
 Cost = Annotated[str | None, Parameter(help="Your own cost of ended tasks, as file.py:function.")]
 Metric = Annotated[

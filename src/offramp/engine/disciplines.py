@@ -4,14 +4,15 @@ import math
 
 from offramp.engine.heaps import precedes, pushed
 from offramp.engine.queues import account, catch_up, link, mark_stale, mark_untimed, set_weight
-from offramp.engine.records import GRACE_S, SERVED, WAITING, Engine, Queue, Stage
+from offramp.engine.records import GRACE_S, SERVED, UNRANKED, WAITING, Engine, Queue, Stage
 from offramp.engine.sqp import share_cores
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 
-DISCIPLINES = ("equal", "sqp", "srpt", "fifo", "weighted")
-EQUAL, SQP, SRPT, FIFO, WEIGHTED = range(len(DISCIPLINES))
-OWNERS = len(DISCIPLINES)  # `choose_shares` stops for the owner to set the weights
+DISCIPLINES = ("equal", "sqp", "srpt", "fifo", "weighted", "index")
+EQUAL, SQP, SRPT, FIFO, WEIGHTED, INDEX = range(len(DISCIPLINES))
+# `choose_shares` stops for the owner to set the weights or, under INDEX, to rank and call `serve_by_rank`.
+OWNERS = len(DISCIPLINES)
 
 SLACK_MARGIN_S = 0.02
 
@@ -19,25 +20,35 @@ SLACK_MARGIN_S = 0.02
 @inline
 def _rank(queue: Queue, stage: Stage) -> float:
     """The order of service, lowest first."""
+    if queue.discipline == INDEX:
+        return stage.rank
     return stage.left / stage.expected_rate if queue.discipline == SRPT else stage.joined_s
+
+
+@inline
+def favours_short(discipline: int) -> bool:
+    """Whether, as a rule, the stage with the least work left goes first."""
+    return discipline in (SRPT, INDEX)
 
 
 @inline
 def passes_over(queue: Queue) -> bool:
     """Whether it leaves unserved a stage whose task cannot be on time."""
-    return queue.discipline == SRPT
+    return queue.discipline in (SRPT, INDEX)
 
 
 @inline
 def hold_up_s(queue: Queue, new_s: float, present_s: float) -> tuple[float, float]:
     """How long a new stage would wait for one that is present, and that one for it."""
-    if queue.discipline == FIFO or (queue.discipline == SRPT and present_s <= new_s):
-        return present_s, 0.0
-    return (0.0, new_s) if queue.discipline == SRPT else (min(new_s, present_s), min(new_s, present_s))
+    if favours_short(queue.discipline):
+        return (present_s, 0.0) if present_s <= new_s else (0.0, new_s)
+    return (present_s, 0.0) if queue.discipline == FIFO else (min(new_s, present_s), min(new_s, present_s))
 
 
 @inline
 def _is_passed_over(engine: Engine, queue: Queue, stage: Stage) -> bool:
+    if queue.discipline == INDEX:
+        return stage.rank == math.inf
     if not passes_over(queue):
         return False
     return engine.now_s + stage.left / stage.expected_rate + stage.later_s > stage.due_s + GRACE_S
@@ -45,7 +56,7 @@ def _is_passed_over(engine: Engine, queue: Queue, stage: Stage) -> bool:
 
 @routine
 def choose_shares(engine: Engine) -> int:
-    """For each queue whose stages have changed. Returns one that waits for its owner's weights, or NONE."""
+    """For each queue whose stages have changed. Returns one that waits for its owner, or NONE."""
     while engine.first_stale != NONE:
         index = engine.first_stale
         queue = engine.queues[index]
@@ -63,10 +74,10 @@ def choose_shares(engine: Engine) -> int:
             _share_by_p2(engine, queue)
         elif queue.discipline == WEIGHTED:
             _share_by_claims(engine, queue)
-        elif queue.discipline == OWNERS:
+        elif queue.discipline in (INDEX, OWNERS):
             return index
         else:
-            _serve_by_rank(engine, queue)
+            serve_by_rank(engine, queue)
     return NONE
 
 
@@ -89,7 +100,8 @@ def join(engine: Engine, index: int) -> None:
     link(engine.stages, queue, index, queue.last, NONE)
     queue.count += 1
     stage.joined_s = engine.now_s
-    _wait(engine, queue, index)
+    stage.rank = UNRANKED
+    wait(engine, queue, index)
     mark_stale(engine, stage.queue)
 
 
@@ -101,13 +113,14 @@ def reconsider(engine: Engine, index: int) -> None:
     member = queue.first
     while member != NONE:
         if engine.stages[member].phase != SERVED:
-            _wait(engine, queue, member)
+            wait(engine, queue, member)
         member = engine.stages[member].next
     mark_stale(engine, index)
 
 
 @inline
-def _wait(engine: Engine, queue: Queue, index: int) -> None:
+def wait(engine: Engine, queue: Queue, index: int) -> None:
+    """Put a stage that is in neither of its queue's heaps among those that wait."""
     stage = engine.stages[index]
     stage.phase = WAITING
     stage.key = _rank(queue, stage)
@@ -115,7 +128,7 @@ def _wait(engine: Engine, queue: Queue, index: int) -> None:
 
 
 @routine
-def _serve_by_rank(engine: Engine, queue: Queue) -> None:
+def serve_by_rank(engine: Engine, queue: Queue) -> None:
     """A core each for the lowest ranks, pre-empting others."""
     stages, index = engine.stages, queue.first
     for _ in range(queue.served_count):
@@ -137,7 +150,7 @@ def _serve_by_rank(engine: Engine, queue: Queue) -> None:
             if worst == best:
                 return
             set_weight(engine, queue, worst, 0.0)
-            _wait(engine, queue, worst)
+            wait(engine, queue, worst)
         set_weight(engine, queue, best, 1.0 if is_wanted else 0.0)
 
 

@@ -10,6 +10,8 @@ from offramp.structs.layout import NONE, Code, Index, Record, Rows, Small, recor
 INSTANT_S = 1e-9  # instants closer than this are equal
 GRACE_S = 1e-6  # a task whose last stages need no more than this at the deadline is on time
 
+UNRANKED = -math.inf  # a stage's rank until its owner has seen it
+
 OPEN, DONE, LATE = range(-1, 2)  # a task's outcomes; its owner may number further ones
 RETURNED, UNREACHED, PASSED_OVER, WAITING, SERVED, FINISHED = range(-1, 5)  # a stage's phases
 
@@ -51,6 +53,7 @@ class Stage(Record):
     expected_rate: float  # what a discipline plans with
     weight: float
     claim: float  # how much it counts with a discipline that weighs its stages
+    rank: float  # under a discipline whose owner ranks the stages
     since_s: float
     key: float  # in its heap
     power_w: float  # on a whole core

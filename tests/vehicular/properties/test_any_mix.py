@@ -30,6 +30,7 @@ def test_all_policies_face_the_same_tasks_and_stay_above_the_bound():
         system, allocator = mix.system(), mixes.ALLOCATORS[seed % 4]
         runs = {rule: simulate(system, rule, allocator, seed, keeps_tasks=True) for rule in RULES}
         runs["any"] = simulate(system, mixes.AnyAction(mix.keys), mixes.by_urgency, seed, keeps_tasks=True)
+        runs["index"] = simulate(system, mixes.AnyAction(mix.keys), "index", seed, keeps_tasks=True)
         least, count, _ = least_cost(system, seed)
         for run in runs.values():
             assert len(np.unique(run["id"])) == len(run["id"]) == count, seed
@@ -77,6 +78,7 @@ def test_without_a_deadline_no_task_is_lost_and_failing_never_pays():
         system, allocator = mix.system(), mixes.ALLOCATORS[seed % 5]
         for policy in ("edge", "marginal", mixes.AnyAction(mix.keys)):
             assert set(simulate(system, policy, allocator, seed, keeps_tasks=True)["outcome"]) == {DONE}, seed
+        assert set(simulate(system, policy, "index", seed, keeps_tasks=True)["outcome"]) == {DONE}, seed
         nowhere = system.with_sites(cases.sites(1e6))
         local, edge = (
             simulate(nowhere, rule, allocator, seed, keeps_tasks=True) for rule in ("local", "edge")

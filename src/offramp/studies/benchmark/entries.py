@@ -19,7 +19,7 @@ from offramp.vehicular.policies.user_files import UserFiles
 from offramp.vehicular.scenario.named import NAMES
 
 # `python -m benchmarks.allocators` finds these again.
-BEST_ALLOCATOR = "srpt"  # of `marginal`, and so of any entry that names none
+BEST_ALLOCATOR = "index"  # of `marginal`, and so of any entry that names none
 OTHER_BEST_ALLOCATORS: dict[str, str] = {}  # by rule
 
 PER_SCENARIO = "per-scenario"  # the label of a mapping that has none, and whose policies have several

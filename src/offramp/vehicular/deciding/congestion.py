@@ -7,7 +7,7 @@ queue's recent demand. The constants of `Tuning` scale these terms.
 import math
 from typing import NamedTuple
 
-from offramp.engine.disciplines import FIFO, SRPT, hold_up_s, passes_over
+from offramp.engine.disciplines import FIFO, favours_short, hold_up_s, passes_over
 from offramp.engine.records import INSTANT_S
 from offramp.structs.routines import roughly
 from offramp.vehicular.deciding.routes import local_run
@@ -63,7 +63,9 @@ def _harm_in_line(load: Load, work_s: float) -> float:
 @roughly
 def harm_on_board(state: State, load: Load, work_s: float, is_late: bool) -> float:
     """What work on a vehicle costs its later tasks. A late one holds the CPU, and makes the next late too."""
-    return (1.0 if is_late else state.tuning.on_board_harm) * _harm_in_line(load, work_s)
+    is_line = state.queues[load.queue].discipline == FIFO
+    on_time_harm = state.tuning.on_board_harm if is_line else state.tuning.index_on_board_harm
+    return (1.0 if is_late else on_time_harm) * _harm_in_line(load, work_s)
 
 
 @roughly
@@ -75,7 +77,7 @@ def _meet_later(state: State, load: Load, work_s: float, wait_s: float) -> tuple
     shorter = work_s / (work_s + load.usual_s)  # about the share of them that need less than it does
     overlap_s = work_s * (1 - shorter)  # and the mean of the lesser of its work and theirs
     arrivals_hz = load.arrivals_hz * (1 + load.use)
-    if discipline != SRPT:  # each that comes while it is there is held up by that much
+    if not favours_short(discipline):  # each that comes while it is there is held up by that much
         paid = _at_most(load.price * overlap_s, state.tuning.shared_regret * load.regret)
         harm = arrivals_hz * (state.tuning.shared_harm * work_s + state.tuning.shared_waiting * wait_s) * paid
         return shorter * load.use * (work_s + wait_s), harm

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offramp.engine.disciplines import EQUAL, FIFO, OWNERS, SQP
+from offramp.engine.disciplines import EQUAL, OWNERS, SQP
 from offramp.engine.records import Pool, idle_engine, new_queues
 from offramp.learning.model import Model
 from offramp.structs.block import Block
@@ -33,7 +33,7 @@ from offramp.vehicular.simulation.state import (
 from offramp.vehicular.simulation.state.plans import planning_sizes
 from offramp.vehicular.simulation.tuning import tuning_record
 from offramp.vehicular.system.system import System
-from offramp.vehicular.world.fleet import AS_THE_ALLOCATOR, FULL_SPEED
+from offramp.vehicular.world.fleet import AS_THE_ALLOCATOR, FULL_SPEED, WITH_QUEUE
 from offramp.vehicular.world.shadowing import field_tables
 
 FIRST_ROOM = 64, 2**15  # the least and the most tasks; pools double as they fill
@@ -162,8 +162,9 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
 def _equip(system: System, allocation: Allocation, vehicles: Any) -> None:
     vehicles["equipment"] = system.fleet.rows
     chosen = system.fleet.equipment["frequency"][system.fleet.rows]
-    vehicles["frequency"] = np.where(chosen == AS_THE_ALLOCATOR, allocation.on_board, chosen)
+    vehicles["frequency"] = np.where(chosen == AS_THE_ALLOCATOR, allocation.frequency, chosen)
     is_papers = (chosen == AS_THE_ALLOCATOR) & (system.scenario.decisions == "slotted")
+    is_papers &= allocation.frequency != WITH_QUEUE
     vehicles["minds_its_queue"] = (vehicles["frequency"] != FULL_SPEED) & ~is_papers
 
 
@@ -180,13 +181,14 @@ def _queues(system: System, allocation: Allocation, sites: Any, vehicles: Any) -
     kinds = [
         (sites, "uplink", EQUAL if whole_band else allocation.uplink, band, True),
         (sites, "cpu", allocation.cpu, sites["cores"], False),
-        (sites, "downlink", EQUAL, band, True),
-        (vehicles, "cpu", FIFO, system.fleet.equipment["cores"][system.fleet.rows], True),
+        (sites, "downlink", EQUAL if whole_band else allocation.downlink, band, True),
+        (vehicles, "cpu", allocation.on_board, system.fleet.equipment["cores"][system.fleet.rows], True),
     ]
     if physics["peers"]:
         kinds.append((vehicles, "sidelink", EQUAL, 1, True))
     if physics["link_bps"][0]:
-        kinds += [(vehicles, "uplink", allocation.uplink, 1, False), (vehicles, "downlink", EQUAL, 1, False)]
+        kinds.append((vehicles, "uplink", allocation.uplink, 1, False))
+        kinds.append((vehicles, "downlink", allocation.downlink, 1, False))
     parts, first = [new_queues(1, EQUAL, math.inf, record=RoadQueue)], DELAYS + 1
     for owners, name, discipline, cores, is_watched in kinds:
         owners[name] = first + np.arange(len(owners))

@@ -1,6 +1,8 @@
 """Downloads, which each sending site of their channel disturbs."""
 
+from offramp.engine.disciplines import reconsider
 from offramp.engine.queues import set_rate
+from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.state import RoadStage, Rsu, State
 from offramp.vehicular.simulation.uplinks import follows_events
@@ -58,6 +60,8 @@ def renew_downlinks(state: State) -> None:
     for index in range(len(state.sites) if state.sending_count else 0):
         if state.sites[index].is_sending:
             _rate_again(state, state.sites[index])
+            if state.queues[state.sites[index].downlink].waiting != NONE:
+                reconsider(state, state.sites[index].downlink)
 
 
 @inline

@@ -1,10 +1,11 @@
-"""A vehicle's CPU: first come, first served, at a frequency that is chosen as its queue changes."""
+"""A vehicle's CPU, whose frequency is chosen as its queue changes, and the forecast of when it is free."""
 
 import math
 from typing import Any
 
+from offramp.engine.disciplines import passes_over
 from offramp.engine.queues import set_rate, work_left
-from offramp.engine.records import GRACE_S, INSTANT_S, SERVED
+from offramp.engine.records import GRACE_S, INSTANT_S, SERVED, WAITING
 from offramp.engine.sqp import solve_p2
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
@@ -12,6 +13,8 @@ from offramp.vehicular.simulation.batteries import draw_energy, starve
 from offramp.vehicular.simulation.state import RoadStage, RoadVehicle, State
 from offramp.vehicular.world.fleet import BY_SQP, FULL_SPEED, WITH_QUEUE
 from offramp.vehicular.world.records import Physics, Vehicle
+
+WEIGHED_STAGES = 32  # the most of a queue that raise its frequency, by which it has already tripled
 
 
 @inline
@@ -45,7 +48,7 @@ def frequency_hz(state: State, vehicle: Vehicle, cycles: float, left_s: float) -
 
 
 @inline
-def _top_hz(state: State, vehicle: Vehicle, stage: RoadStage) -> float:
+def top_frequency_hz(state: State, vehicle: Vehicle, stage: RoadStage) -> float:
     """The highest frequency that a stage may run at: the one that its action set, if it did."""
     part = state.parts[stage.part]
     top_hz = max_frequency_hz(state.physics, vehicle, part.cycles)
@@ -67,7 +70,7 @@ def start_computing(state: State, stage: RoadStage) -> None:
     left_s = _planned_end_s(state, vehicle, stage, state.now_s) - state.now_s
     hz = frequency_hz(state, vehicle, stage.left, left_s)
     if state.parts[stage.part].cpu_hz > 0:
-        hz = _top_hz(state, vehicle, stage)
+        hz = top_frequency_hz(state, vehicle, stage)
     elif vehicle.frequency == BY_SQP:
         min_hz, max_hz = frequency_bounds_hz(state, vehicle, stage.left, left_s)
         if min_hz < max_hz:
@@ -110,15 +113,31 @@ def hurry(state: State, vehicle: RoadVehicle) -> None:
     index = queue.first
     for _ in range(queue.served_count):
         stage = state.stages[index]
-        top_hz = _top_hz(state, vehicle, stage)
+        top_hz = top_frequency_hz(state, vehicle, stage)
         if stage.rate < top_hz and not stage.is_changed:  # one that is about to start will hurry itself
             hz = top_hz / _allowed_stretch(state, vehicle) if queue.cores == 1 else top_hz
-            if vehicle.frequency == WITH_QUEUE:  # each second saved is saved for all who wait
-                hz = max(hz, min(top_hz, vehicle.cheapest_hz * queue.count ** (1 / 3)))
+            if vehicle.frequency == WITH_QUEUE:
+                hz = max(hz, min(top_hz, _scaled_hz(state, vehicle, stage)))
             is_hopeless = work_left(state, queue, stage) > top_hz * (stage.due_s + GRACE_S - state.now_s)
             if hz > stage.rate and not is_hopeless:
                 _run_at(state, vehicle, stage, hz)
         index = stage.next
+
+
+@inline
+def class_weight(state: State, stage: RoadStage) -> float:
+    return state.classes[state.tasks[stage.task].task_class].weight
+
+
+@inline
+def _scaled_hz(state: State, vehicle: RoadVehicle, stage: RoadStage) -> float:
+    """The cheapest frequency if each second saved is saved for all that wait: their weight's cube root."""
+    index, waiting = state.queues[vehicle.cpu].first, 0.0
+    for _ in range(min(WEIGHED_STAGES, state.queues[vehicle.cpu].count)):
+        other = state.stages[index]
+        waiting += class_weight(state, other) * (other.phase == WAITING and other.task != stage.task)
+        index = other.next
+    return float(vehicle.cheapest_hz * (1 + waiting / (class_weight(state, stage) + 1e-30)) ** (1 / 3))
 
 
 @inline
@@ -128,11 +147,11 @@ def _allowed_stretch(state: State, vehicle: RoadVehicle) -> float:
     index, clock_s, work_s, stretch = queue.first, state.now_s, 1e-300, math.inf
     while index != NONE and clock_s < last_due_s and stretch > 1:
         stage = state.stages[index]
-        run_s = work_left(state, queue, stage) / _top_hz(state, vehicle, stage)
+        run_s = work_left(state, queue, stage) / top_frequency_hz(state, vehicle, stage)
         if clock_s + run_s <= stage.due_s + GRACE_S:
             clock_s, work_s = clock_s + run_s, work_s + run_s
             stretch = min(stretch, (stage.due_s - stage.later_s - state.now_s) / work_s)
-        else:  # it holds the CPU until it is due, at any speed
+        elif not passes_over(queue):  # it holds the CPU until it is due, at any speed
             clock_s = max(clock_s, stage.due_s)
         index = stage.next
     return max(1.0, stretch)
@@ -159,7 +178,7 @@ def expected_start_s(state: State, vehicle: RoadVehicle, cycles: float, from_s: 
 
 @inline
 def extend_forecast(state: State, vehicle: RoadVehicle, stage: RoadStage) -> None:
-    """Add a stage that is about to join. With one core that never hurries, the forecast is exact."""
+    """Add a stage that is about to join. It is exact for one core that serves in line and never hurries."""
     queue = state.queues[vehicle.cpu]
     if queue.count + 1 >= queue.cores:
         _extend(state, vehicle, stage, 1 / queue.cores)
@@ -168,7 +187,7 @@ def extend_forecast(state: State, vehicle: RoadVehicle, stage: RoadStage) -> Non
 @inline
 def _extend(state: State, vehicle: RoadVehicle, stage: RoadStage, per_core: float) -> None:
     start_s = expected_start_s(state, vehicle, stage.left, state.now_s, stage.due_s)
-    top_s = stage.left / _top_hz(state, vehicle, stage)
+    top_s = stage.left / top_frequency_hz(state, vehicle, stage)
     if state.parts[stage.part].cpu_hz > 0:
         run_s = max(0.0, min(top_s, stage.due_s - start_s))
     else:

@@ -1,6 +1,6 @@
 """What follows from an event, and from a new slot's positions and gains."""
 
-from offramp.engine.disciplines import choose_shares
+from offramp.engine.disciplines import INDEX, choose_shares
 from offramp.engine.queues import busy_s, next_changed, set_rate
 from offramp.engine.records import DONE, OPEN, SERVED, UNREACHED
 from offramp.engine.tasks import end_task, is_queued, next_ended, next_ready
@@ -11,6 +11,7 @@ from offramp.vehicular.simulation.changes import notice_change
 from offramp.vehicular.simulation.downlinks import renew_downlinks
 from offramp.vehicular.simulation.endings import close_task, has_ended, restart
 from offramp.vehicular.simulation.foresight import foresee_away
+from offramp.vehicular.simulation.index import serve_by_index
 from offramp.vehicular.simulation.parts import USE_MEMORY_S
 from offramp.vehicular.simulation.places import is_vehicle, on_vehicle, vehicle_at
 from offramp.vehicular.simulation.routes import hand_over, place
@@ -68,6 +69,9 @@ def _share_out(state: State) -> bool:
     """Choose the shares of the queues that have changed, and let the radio and the CPUs follow."""
     while state.first_stale != NONE or state.first_changed != NONE:
         state.asking_queue = choose_shares(state)
+        while state.asking_queue != NONE and state.queues[state.asking_queue].discipline == INDEX:
+            serve_by_index(state, state.queues[state.asking_queue])
+            state.asking_queue = choose_shares(state)
         if state.asking_queue != NONE:
             return False
         while state.first_changed != NONE:

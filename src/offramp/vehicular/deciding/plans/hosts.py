@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from offramp.engine.disciplines import FIFO, SRPT, favours_short
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.deciding.features import Target
@@ -102,7 +103,8 @@ def _new_station(state: State, queue: int, others: float, backlog_s: float) -> i
         return index
     station = state.stations[state.station_count]
     station.queue = queue
-    station.discipline = state.queues[queue].discipline
+    discipline = state.queues[queue].discipline
+    station.discipline = SRPT if favours_short(discipline) else discipline
     station.cores = state.queues[queue].cores
     station.others = others
     station.backlog_s = backlog_s
@@ -148,6 +150,7 @@ def _describe_vehicle(state: State, task: Decision, where: int, host: Host, seen
     host.j_per_cycle = energy_j / cycles
     host.cpu = _new_station(state, vehicle.cpu, 0.0, seen.cpu_backlog_s)
     state.stations[host.cpu].is_on_board = True
+    state.stations[host.cpu].discipline = FIFO  # a task's own parts keep about that order under `index` too
 
 
 @inline
