@@ -8,7 +8,7 @@ import offramp
 from offramp.studies.plan import runs, search
 from offramp.studies.plan.scrutiny import with_more_traffic
 from offramp.vehicular.planning.calibration import FIRST_GUESS, guesses_of
-from offramp.vehicular.planning.loss_estimate import estimated_loss, survey
+from offramp.vehicular.planning.loss_estimate import estimated_loss, survey_sites
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from tests.vehicular import cases
@@ -88,9 +88,9 @@ def test_more_traffic_is_three_tenths_more_tasks(keys):
 
 
 def estimates(keys):
-    ground = survey([system := build_system(load_scenario(changes=TASKS | keys))])
+    survey = survey_sites([system := build_system(load_scenario(changes=TASKS | keys))])
     guess = guesses_of(FIRST_GUESS[None])[0]
-    return [estimated_loss(ground, 0, choice, guess) for choice in np.eye(len(system.sites), dtype=bool)]
+    return [estimated_loss(survey, 0, choice, guess) for choice in np.eye(len(system.sites), dtype=bool)]
 
 
 def test_the_estimate_knows_the_radios_latency_and_reach():

@@ -15,7 +15,7 @@ from offramp.studies.plan.simulator import Simulator
 from offramp.vehicular.planning.annealing import Request, anneal, nearest_for_sale
 from offramp.vehicular.planning.calibration import FIRST_GUESS, Evidence, guesses_of
 from offramp.vehicular.planning.candidates import Candidates, Choice
-from offramp.vehicular.planning.loss_estimate import Ground, survey
+from offramp.vehicular.planning.loss_estimate import SiteSurvey, survey_sites
 from offramp.vehicular.policies.bundle import Bundle, Parts
 
 
@@ -41,11 +41,11 @@ LINK_S = 1e-9  # in one estimate, for one site and one point
 class Proposer:
     def __init__(self, simulator: Simulator, judge: Judge, candidates: Candidates) -> None:
         self._pool, self._judge, self._candidates = simulator.pool, judge, candidates
-        self._ground = survey(simulator.systems)
-        self._nearest = nearest_for_sale(self._ground, candidates)
+        self._survey = survey_sites(simulator.systems)
+        self._nearest = nearest_for_sale(self._survey, candidates)
         self._random = np.random.default_rng(0)
         self._guesses = np.tile(FIRST_GUESS, (len(simulator.systems), 1))  # their logarithms
-        arrays = self._ground.periods, self._ground.channels, *candidates
+        arrays = self._survey.periods, self._survey.channels, *candidates
         details = [system.digest for system in simulator.systems], _digest(*arrays)
         self._key = simulation_key(simulator.systems[0], Bundle(Parts("proposal", "")), *details)
 
@@ -53,7 +53,7 @@ class Proposer:
         evidence = self._evidence(budget)
         self._guesses = np.array(list(map(Evidence.best_guess, evidence, self._guesses)))
         sites = np.clip(budget / self._candidates.usual_price, LEAST_SITES, len(start))
-        step_s = (sites + self._candidates.is_existing.sum()) * self._ground.remoteness[:, 0].size * LINK_S
+        step_s = (sites + self._candidates.is_existing.sum()) * self._survey.remoteness[:, 0].size * LINK_S
         scale = min(sites, LONGEST_S / step_s / WARM.steps_per_site)
         jobs = []
         for steps, heat, variety in annealings:
@@ -63,7 +63,7 @@ class Proposer:
             effort = math.ceil(steps * scale), heat, int(self._random.integers(2**62))
             request = Request(start, budget, guesses_of(guesses), offsets, slopes, site_terms, *effort)
             seconds = request.steps * step_s
-            arguments = self._ground, self._candidates, self._nearest, request
+            arguments = self._survey, self._candidates, self._nearest, request
             key = f"{self._key} {_digest(*request)}"
             jobs.append(Job("plan", _anneal, arguments, key, seconds, releases_gil=True))
         results = results_of(self._pool.run(jobs, self._judge.description))
@@ -80,7 +80,7 @@ class Proposer:
         trust = np.array([GLANCE_TRUST if trial.rung == GLANCE else 1.0 for trial in trials])
         losses = np.array(list(map(self._judge.losses, choices))).T
         return [
-            Evidence(self._ground, period, choices, own, trust, len(near))
+            Evidence(self._survey, period, choices, own, trust, len(near))
             for period, own in enumerate(losses)
         ]
 
@@ -89,5 +89,7 @@ def _digest(*parts: object) -> str:
     return digest(np.asarray(part).tobytes() for part in parts)
 
 
-def _anneal(ground: Ground, candidates: Candidates, nearest: NDArray[np.int64], request: Request) -> bytes:
-    return packed({"choice": anneal(ground, candidates, nearest, request)})
+def _anneal(
+    survey: SiteSurvey, candidates: Candidates, nearest: NDArray[np.int64], request: Request
+) -> bytes:
+    return packed({"choice": anneal(survey, candidates, nearest, request)})

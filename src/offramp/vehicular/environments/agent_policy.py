@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from offramp.errors import InputError
 from offramp.structs.layout import NONE, records
 from offramp.vehicular.deciding.features import COLUMNS
-from offramp.vehicular.environments.decisions import Decisions, Seats
+from offramp.vehicular.environments.decisions import Buffers, Decisions
 from offramp.vehicular.environments.exchange import UNBOUNDED, read_actions
 from offramp.vehicular.episodes.actions import target_names
 from offramp.vehicular.episodes.episode import MAX_BATCH
@@ -28,7 +28,7 @@ class AgentPolicy:
     """
 
     def __init__(self, agent: Agent, decisions: Decisions) -> None:
-        self.__name__, self._agent, self._seats = name_of(agent), agent, Seats(decisions, MAX_BATCH)
+        self.__name__, self._agent, self._buffers = name_of(agent), agent, Buffers(decisions, MAX_BATCH)
         self.observed_features = decisions.features
         self._own_names = target_names(decisions.system.physics[0])
         self._choices = np.array([move.target for move in decisions.actions.moves])
@@ -62,21 +62,21 @@ class AgentPolicy:
 
     def _ask(self, observations: NDArray[np.float32], masks: NDArray[np.bool_]) -> Any:
         """The agent's answer as an Action for each row, with the environment's targets."""
-        seats, count = self._seats, len(observations)
-        seats.masks[:count], actions = masks, records(Action, count)
+        buffers, count = self._buffers, len(observations)
+        buffers.masks[:count], actions = masks, records(Action, count)
         answer = self._agent(observations, masks)
         if isinstance(answer, list | tuple) and answer and isinstance(answer[0], Mapping):  # one for each row
             answer = {name: np.squeeze([own.get(name) for own in answer]) for name in answer[0]}
             answer |= {name: np.ravel(answer[name]) for name in answer if name != "fractions"}
-        seats.actions.write_all(answer, seats.given[:count])
-        if (place := read_actions(seats.address, actions)) != NONE:
-            raise seats.refusal(place)
+        buffers.actions.write_all(answer, buffers.given[:count])
+        if (place := read_actions(buffers.address, actions)) != NONE:
+            raise buffers.refusal(place)
         return actions
 
     def _resources(self, tasks: Tasks, actions: Any) -> dict[str, NDArray[Any]]:
         most_dbm = tasks["tx_power_dbm"]
         power_dbm = np.minimum(actions["power_dbm"], most_dbm) - actions["back_off_db"]
-        cpu_ghz = actions["cpu_ghz"] * (tasks["cpu_ghz"] if self._seats.actions.has_scores else 1)
+        cpu_ghz = actions["cpu_ghz"] * (tasks["cpu_ghz"] if self._buffers.actions.has_scores else 1)
         return {
             "power_dbm": np.where(tasks["may_set_power"], power_dbm, most_dbm),
             "cpu_ghz": cpu_ghz * tasks["may_set_frequency"],
@@ -85,7 +85,7 @@ class AgentPolicy:
 
     def _placement(self, tasks: Tasks, actions: Any) -> dict[str, NDArray[Any]]:
         """What cannot be split goes whole to its target, if any of it would."""
-        given, first = self._seats.given[: len(actions)], self._seats.actions.spread_column
+        given, first = self._buffers.given[: len(actions)], self._buffers.actions.spread_column
         may_split, fraction = tasks["may_split"] > 0, actions["fraction"]
         if first and given[:, first].any() and may_split.all():
             fractions = np.zeros(tasks["target_allowed"].shape)

@@ -9,7 +9,7 @@ from gymnasium.error import ResetNeeded
 from offramp.errors import import_extra
 from offramp.structs.layout import NONE
 from offramp.vehicular.environments.base import Observation
-from offramp.vehicular.environments.decisions import Options, Seats
+from offramp.vehicular.environments.decisions import Buffers, Options
 from offramp.vehicular.environments.fleet import Fleet
 from offramp.vehicular.environments.single import VehicularEnv
 from offramp.vehicular.episodes.episode import Episode
@@ -51,7 +51,7 @@ class VehicularAgentsEnv(Fleet, AECEnv[str, Observation, Any]):
             )._asdict()
         )
         self._name_agents(self._single.decisions)
-        self._single.seats = Seats(self.decisions, 1, len(self.possible_agents))
+        self._single.buffers = Buffers(self.decisions, 1, len(self.possible_agents))
 
     def observe(self, agent: str) -> Observation:
         return self._latest[agent]
@@ -81,7 +81,7 @@ class VehicularAgentsEnv(Fleet, AECEnv[str, Observation, Any]):
         self._cumulative_rewards[self.agent_selection] = 0.0
         while self._rewarded:
             self.rewards[self._rewarded.pop()] = 0.0
-        for vehicle, reward in self._single.seats.payments():
+        for vehicle, reward in self._single.buffers.payments():
             agent = self.possible_agents[vehicle]
             self.rewards[agent] = reward
             self._cumulative_rewards[agent] += reward

@@ -1,4 +1,4 @@
-"""What the environments share: a system, its spaces, its seeds and a desk."""
+"""What the environments share: a system, its spaces, its seeds and the buffers of its steps."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from offramp.errors import InputError, tell
 from offramp.structs.block import Block
 from offramp.vehicular.deciding.features import EXTENDED_FEATURES, FEATURES, column_of
 from offramp.vehicular.environments.actions import Actions
-from offramp.vehicular.environments.exchange import UNBOUNDED, Desk
+from offramp.vehicular.environments.exchange import UNBOUNDED, Exchange
 from offramp.vehicular.episodes.blank import Setup
 from offramp.vehicular.episodes.ended import LOG_ROW, apply_cost, columns_of
 from offramp.vehicular.episodes.episode import Episode
@@ -45,6 +45,8 @@ class Options(NamedTuple):
 
 
 class Decisions:
+    """The problem that an environment poses: its system, the user's code, its features and its actions."""
+
     def __init__(self, options: Options) -> None:
         observation, reward, loaded = options.observation, options.reward, UserFiles()
         if observation not in ("paper", "extended", "full"):
@@ -116,17 +118,17 @@ def start_episode(start: Callable[[int], int], seed: int | None, random: np.rand
         raise InputError("the scenario has almost no tasks: raise duration_s or tasks.rate_hz")
 
 
-class Seats:
-    """A `Desk` as Python sees it. Its arrays are written again at each step, so hand out only copies."""
+class Buffers:
+    """An `Exchange` as Python sees it. Its arrays are written again at each step, so hand out only copies."""
 
     def __init__(self, decisions: Decisions, count: int, agents: int = 0, pays_costs: bool = True) -> None:
         self.actions = actions = decisions.actions
         sizes = {"inputs": len(decisions.features), "choices": len(actions.moves), "width": len(actions.low)}
         own, names = decisions.system.own_columns, decisions.own_features
         own_values = [(own.of_tasks | own.of_vehicles)[name] for name in names]
-        self._desk = Block(
-            Desk,
-            sizes | {"seats": count, "agents": agents},
+        self._exchange = Block(
+            Exchange,
+            sizes | {"rows": count, "agents": agents},
             columns=list(map(column_of, decisions.features[: len(decisions.features) - len(names)])),
             own_values=np.concatenate([[], *own_values]),
             own_starts=np.cumsum([0, *map(len, own_values)])[:-1],
@@ -140,12 +142,12 @@ class Seats:
             charges_early=decisions.charges_early,
             pays_costs=pays_costs,
         )
-        self._look()
+        self._take_views()
 
     def refusal(self, place: int, owner: Callable[[int], str] | None = None) -> InputError:
-        """For the number at a place in `cells`. `owner` names a seat."""
-        seat, column = divmod(place, self.given.shape[1])
-        return self.actions.refusal(self.cells[place], column, f" of {owner(seat)}" if owner else "")
+        """The error for the number at a place in `cells`. `owner` names a row."""
+        row, column = divmod(place, self.given.shape[1])
+        return self.actions.refusal(self.cells[place], column, f" of {owner(row)}" if owner else "")
 
     def payments(self) -> Iterator[tuple[int, float]]:
         """Each vehicle that has had a reward since the last call, with that reward."""
@@ -153,20 +155,21 @@ class Seats:
         return zip(self._payers[:count].tolist(), self._payments[:count].tolist())  # noqa: B905
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return self.actions, self._desk
+        return self.actions, self._exchange
 
     def __setstate__(self, parts: tuple[Any, ...]) -> None:
-        self.actions, self._desk = parts
-        self._look()
+        self.actions, self._exchange = parts
+        self._take_views()
 
-    def _look(self) -> None:
-        """Memoryviews where single numbers are read or written, which is far quicker."""
-        desk, self.address = self._desk, self._desk.address
+    def _take_views(self) -> None:
+        """View the block's arrays: as memoryviews where single numbers are used, which is far quicker."""
+        exchange, self.address = self._exchange, self._exchange.address
         self.given, self.seen, self.masks = (
-            desk[name].reshape(desk.sizes["seats"], -1) for name in ("given", "seen", "masks")
+            exchange[name].reshape(exchange.sizes["rows"], -1) for name in ("given", "seen", "masks")
         )
         self.first_seen, self.first_mask = self.seen[0], self.masks[0]
         self.cells, self.task_ids, self.vehicles, self.task_counts, self._payers, self._payments = (
-            desk[name].data for name in ("given", "task_ids", "vehicles", "task_counts", "payers", "payments")
+            exchange[name].data
+            for name in ("given", "task_ids", "vehicles", "task_counts", "payers", "payments")
         )
-        self._payer_count, self.statuses = desk.cell("payer_count"), desk["statuses"]
+        self._payer_count, self.statuses = exchange.cell("payer_count"), exchange["statuses"]

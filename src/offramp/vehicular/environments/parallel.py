@@ -9,8 +9,8 @@ from gymnasium.error import ResetNeeded
 from offramp.errors import InputError, import_extra
 from offramp.structs.layout import NONE
 from offramp.vehicular.environments.base import Observation
-from offramp.vehicular.environments.decisions import Decisions, Options, Seats, start_episode
-from offramp.vehicular.environments.exchange import hand_in_slot, hand_out_slot
+from offramp.vehicular.environments.decisions import Buffers, Decisions, Options, start_episode
+from offramp.vehicular.environments.exchange import apply_slot_actions, write_slot_outcome
 from offramp.vehicular.environments.fleet import Fleet
 from offramp.vehicular.episodes.episode import Episode
 from offramp.vehicular.episodes.loop import NEW_SLOT
@@ -56,10 +56,10 @@ class VehicularParallelEnv(Fleet, ParallelEnv[str, Observation, Any]):
         )
         self.active_agents: list[str] = []
         agents = self.possible_agents
-        # A task starts later than it is decided, so each seat's fractions wait in a row of their own.
+        # A task starts later than it is decided, so each vehicle's fractions wait in a row of their own.
         rows = 1 + len(agents) * bool(self.decisions.actions.spread_column)
         self.decisions.setup = self.decisions.setup._replace(pauses_each_slot=True, batch=rows)
-        self._seats, self._known = Seats(self.decisions, len(agents), len(agents)), frozenset(agents)
+        self._buffers, self._known = Buffers(self.decisions, len(agents), len(agents)), frozenset(agents)
         # Most agents are idle in most slots, so a step copies these and changes only a few entries.
         nothing = np.zeros(len(self.features), np.float32)
         nothing.flags.writeable = False
@@ -75,22 +75,22 @@ class VehicularParallelEnv(Fleet, ParallelEnv[str, Observation, Any]):
         self.agents = []
         start_episode(self._start, seed, self._np_random)
         self.agents, self._idle = list(self.possible_agents), self._idle_infos()
-        return self._look(0, ())
+        return self._observations_and_infos(0, ())
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
             raise ResetNeeded("no episode is under way: call reset()")
-        self._hand_in(actions)
+        self._apply(actions)
         is_over = not self._advance()
         if is_over:
             self.agents, self._idle = [], self._idle_infos()  # wrappers write to the last ones
         log = self.decisions.take_log(self._episode)
         logs = (log.tobytes(),)
-        seen, infos = self._look(len(log), logs)
+        seen, infos = self._observations_and_infos(len(log), logs)
         rewards, names, idle = self._unpaid.copy(), self.possible_agents, self._idle
-        for vehicle, reward in self._seats.payments():
+        for vehicle, reward in self._buffers.payments():
             rewards[agent := names[vehicle]] = reward
             if infos[agent] is idle[agent]:
                 infos[agent] = self._info(idle[agent], logs, vehicle)
@@ -101,8 +101,8 @@ class VehicularParallelEnv(Fleet, ParallelEnv[str, Observation, Any]):
         ends = dict.fromkeys(names, True) if is_over else self._unended
         return seen, rewards, ends.copy(), ends.copy(), infos
 
-    def _hand_in(self, actions: Mapping[str, Any]) -> None:
-        seats, active = self._seats, self.active_agents
+    def _apply(self, actions: Mapping[str, Any]) -> None:
+        buffers, active = self._buffers, self.active_agents
         if not (type(actions) is dict or isinstance(actions, Mapping)):
             raise InputError(
                 f"the actions must be a mapping from agents' names, not {type(actions).__name__}"
@@ -110,16 +110,16 @@ class VehicularParallelEnv(Fleet, ParallelEnv[str, Observation, Any]):
         if not self._known.issuperset(actions):
             stranger = next(name for name in actions if name not in self._known)
             raise InputError(f"there is no agent {stranger!r}: the first is {self.possible_agents[0]!r}")
-        write, cells = seats.actions.write, seats.cells
-        for seat, agent in enumerate(active):
+        write, cells = buffers.actions.write, buffers.cells
+        for row, agent in enumerate(active):
             if agent not in actions:
                 raise InputError(f"{agent} has a task, and so needs an action")
             try:
-                write(actions[agent], cells, seat)
+                write(actions[agent], cells, row)
             except InputError as error:
                 raise InputError(f"{agent}: {error}") from None
-        if active and (place := hand_in_slot(seats.address, self._episode.state.address)) != NONE:
-            raise seats.refusal(place, self.active_agents.__getitem__)
+        if active and (place := apply_slot_actions(buffers.address, self._episode.state.address)) != NONE:
+            raise buffers.refusal(place, self.active_agents.__getitem__)
 
     def _start(self, seed: int) -> bool:
         self._episode = self.decisions.episode(seed)
@@ -135,22 +135,34 @@ class VehicularParallelEnv(Fleet, ParallelEnv[str, Observation, Any]):
         episode.state["pauses_each_slot"] = False
         return bool(episode.advance())
 
-    def _look(self, ended: int, logs: tuple[bytes, ...]) -> tuple[dict[str, Observation], Infos]:
-        seats, names, seen, infos = self._seats, self.possible_agents, self._unseen.copy(), self._idle.copy()
-        count = hand_out_slot(seats.address, self._episode.state.address, ended)
+    def _observations_and_infos(
+        self, ended: int, logs: tuple[bytes, ...]
+    ) -> tuple[dict[str, Observation], Infos]:
+        buffers, names, seen, infos = (
+            self._buffers,
+            self.possible_agents,
+            self._unseen.copy(),
+            self._idle.copy(),
+        )
+        count = write_slot_outcome(buffers.address, self._episode.state.address, ended)
         self.active_agents = active = []
-        rows, masks = seats.seen[:count].copy(), seats.masks[:count].copy()
-        vehicles, tasks, counts, mask_key = seats.vehicles, seats.task_ids, seats.task_counts, self._mask_key
-        for seat in range(count):
-            active.append(agent := names[vehicles[seat]])
-            seen[agent] = rows[seat]
+        observations, masks = buffers.seen[:count].copy(), buffers.masks[:count].copy()
+        vehicles, tasks, counts, mask_key = (
+            buffers.vehicles,
+            buffers.task_ids,
+            buffers.task_counts,
+            self._mask_key,
+        )
+        for row in range(count):
+            active.append(agent := names[vehicles[row]])
+            seen[agent] = observations[row]
             entries = {
                 "is_active": True,
-                mask_key: masks[seat],
-                "task": tasks[seat],
-                "task_count": counts[seat],
+                mask_key: masks[row],
+                "task": tasks[row],
+                "task_count": counts[row],
             }
-            infos[agent] = self._info(entries, logs, vehicles[seat])
+            infos[agent] = self._info(entries, logs, vehicles[row])
         return seen, infos
 
     def _idle_infos(self) -> Infos:

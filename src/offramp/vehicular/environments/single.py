@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from offramp.structs.layout import NONE
 from offramp.vehicular.environments.base import Environment, Observation
-from offramp.vehicular.environments.decisions import Decisions, Options, Seats, start_episode
-from offramp.vehicular.environments.exchange import hand_in, hand_out
+from offramp.vehicular.environments.decisions import Buffers, Decisions, Options, start_episode
+from offramp.vehicular.environments.exchange import apply_action, write_outcome
 from offramp.vehicular.episodes.ended import EndedTasks
 from offramp.vehicular.scenario.parsing import BUILT_IN
 
@@ -49,7 +49,7 @@ class VehicularEnv(Environment, gymnasium.Env[Observation, Any]):
         )
         self.observation_space = self.decisions.observation_space()
         self.action_space = self.decisions.actions.space()
-        self.seats, self._waiting = Seats(self.decisions, 1), 0
+        self.buffers, self._waiting = Buffers(self.decisions, 1), 0
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -64,16 +64,16 @@ class VehicularEnv(Environment, gymnasium.Env[Observation, Any]):
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if not self._waiting:
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset()")
-        seats, episode = self.seats, self.episode
-        seats.actions.write(action, seats.cells, 0)
-        if (place := hand_in(seats.address, episode.state.address)) != NONE:
-            raise seats.refusal(place)
+        buffers, episode = self.buffers, self.episode
+        buffers.actions.write(action, buffers.cells, 0)
+        if (place := apply_action(buffers.address, episode.state.address)) != NONE:
+            raise buffers.refusal(place)
         self._waiting = episode.advance()
         return self._outcome(self.decisions.take_log(episode))
 
     def action_masks(self) -> NDArray[np.bool_]:
         """`info["action_mask"]`, under the name that sb3-contrib asks for."""
-        return self.seats.first_mask.astype(bool)
+        return self.buffers.first_mask.astype(bool)
 
     def _start(self, seed: int) -> int:
         self.episode = self.decisions.episode(seed)
@@ -81,16 +81,16 @@ class VehicularEnv(Environment, gymnasium.Env[Observation, Any]):
         return self._waiting
 
     def _outcome(self, log: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        seats, count, is_over = self.seats, len(log), not self._waiting
-        reward, task, vehicle = hand_out(seats.address, self.episode.state.address, count)
+        buffers, count, is_over = self.buffers, len(log), not self._waiting
+        reward, task, vehicle = write_outcome(buffers.address, self.episode.state.address, count)
         info = {
             "task_ids": log["id"].tolist() if count else [],  # since wrappers cannot stack ragged arrays
             "costs": log["cost"].tolist() if count else [],
             "ended": EndedTasks(self.decisions.columns, log.tobytes() if count else b""),
             "task": task,
             "vehicle": vehicle,
-            "action_mask": seats.first_mask.copy(),
+            "action_mask": buffers.first_mask.copy(),
         }
         if is_over and self.decisions.metrics:
             info["metrics"] = self.decisions.measured()
-        return seats.first_seen.copy(), reward, is_over, is_over, info
+        return buffers.first_seen.copy(), reward, is_over, is_over, info

@@ -14,10 +14,10 @@ from offramp.errors import InputError
 from offramp.structs.layout import NONE
 from offramp.structs.machine import code_of
 from offramp.vehicular.environments.base import Environment, Observation
-from offramp.vehicular.environments.copies import STOPPED, collect, show_copy, step_copies
-from offramp.vehicular.environments.decisions import Decisions, Options, Seats, start_episode
+from offramp.vehicular.environments.copies import STOPPED, collect, step_copies, write_copy
+from offramp.vehicular.environments.decisions import Buffers, Decisions, Options, start_episode
 from offramp.vehicular.environments.infos import new_info
-from offramp.vehicular.environments.team import Team
+from offramp.vehicular.environments.threads import SpinningPool
 from offramp.vehicular.episodes import loop
 from offramp.vehicular.scenario.parsing import BUILT_IN
 from offramp.vehicular.training.batch import Copies
@@ -65,8 +65,8 @@ class VehicularVectorEnv(Environment, VectorEnv[Any, Any, Any]):
         given = Decisions(
             Options(scenario, set, observation, actions, reward, allocator, cost, channel, metrics)
         )
-        self.decisions, self.num_envs, self._team = given, num_envs, Team(num_envs, threads)
-        self._seats, self._all = Seats(given, num_envs, pays_costs=cost is None), np.ones(num_envs, bool)
+        self.decisions, self.num_envs, self._threads = given, num_envs, SpinningPool(num_envs, threads)
+        self._buffers, self._all = Buffers(given, num_envs, pays_costs=cost is None), np.ones(num_envs, bool)
         self.single_observation_space = given.observation_space()
         self.single_action_space = given.actions.space()
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -97,50 +97,50 @@ class VehicularVectorEnv(Environment, VectorEnv[Any, Any, Any]):
         return seen, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        seats, copies = self._seats, self._copies
+        buffers, copies = self._buffers, self._copies
         if not copies.have_started:
             raise ResetNeeded("call reset() first")
-        seats.actions.write_all(actions, seats.given)
-        outcome = self._team.run(step_copies, seats.address, copies.addresses, _loops_code())
+        buffers.actions.write_all(actions, buffers.given)
+        outcome = self._threads.run(step_copies, buffers.address, copies.addresses, _loops_code())
         if outcome == STOPPED:
-            for place in np.flatnonzero(seats.statuses < 0).tolist():
+            for place in np.flatnonzero(buffers.statuses < 0).tolist():
                 copies.resume(place)
-                show_copy(seats.address, copies.addresses[place], place, False)
+                write_copy(buffers.address, copies.addresses[place], place, False)
         elif outcome != NONE:
-            raise seats.refusal(outcome, "copy {}".format)
+            raise buffers.refusal(outcome, "copy {}".format)
         for place in self._over:
             self._start(place, None)
         return self._outcome()
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return self._seats.masks.astype(bool)
+        return self._buffers.masks.astype(bool)
 
     def _start(self, place: int, seed: int | None) -> None:
         start_episode(partial(self._copies.start, place, self.decisions.system), seed, self.np_random)
-        show_copy(self._seats.address, self._copies.addresses[place], place, True)
+        write_copy(self._buffers.address, self._copies.addresses[place], place, True)
         self._logs[place] = []
 
     def _outcome(self) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        seats = self._seats
-        rewards, task_ids, costs, rows, counts = collect(seats.address)
+        buffers = self._buffers
+        rewards, task_ids, costs, log_bytes, counts = collect(buffers.address)
         if self.decisions.parts.cost is not None:
-            costs[task_ids != NONE] = self._copies.priced(rows, counts)["cost"]
+            costs[task_ids != NONE] = self._copies.priced(log_bytes, counts)["cost"]
             rewards -= costs.sum(axis=1)
-        tasks = np.array(seats.task_ids)
+        tasks = np.array(buffers.task_ids)
         is_over = tasks == NONE
         self._over = is_over.nonzero()[0].tolist()
         entries = {
             "task_ids": task_ids,
             "costs": costs,
             "task": tasks,
-            "vehicle": np.array(seats.vehicles),
-            "action_mask": seats.masks.copy(),
+            "vehicle": np.array(buffers.vehicles),
+            "action_mask": buffers.masks.copy(),
         }
-        info = new_info(entries, partial(self.decisions.columns.of_copies, rows, counts))
+        info = new_info(entries, partial(self.decisions.columns.of_copies, log_bytes, counts))
         info.update(dict.fromkeys(_HAS_INFO, self._all.copy()))
         if self.decisions.metrics:
             info.update(self._measured(info["ended"], is_over))
-        return seats.seen.copy(), rewards, is_over, is_over.copy(), info
+        return buffers.seen.copy(), rewards, is_over, is_over.copy(), info
 
     def _measured(self, ended: Any, is_over: NDArray[np.bool_]) -> dict[str, Any]:
         """The metrics of the episodes that are over, laid out as Gymnasium's own vector environments do."""

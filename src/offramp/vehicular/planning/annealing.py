@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from offramp.compiled import kernel
 from offramp.structs.layout import NONE
 from offramp.vehicular.planning.candidates import PRICE_ROUNDING, Candidates, Choice
-from offramp.vehicular.planning.loss_estimate import Ground, estimated_loss
+from offramp.vehicular.planning.loss_estimate import SiteSurvey, estimated_loss
 from offramp.vehicular.world.draws import seed_streams, uniform
 
 NEAR_POLES = 10
@@ -30,27 +30,27 @@ class Request(NamedTuple):
     seed: int
 
 
-def nearest_for_sale(ground: Ground, candidates: Candidates) -> NDArray[np.int64]:
+def nearest_for_sale(survey: SiteSurvey, candidates: Candidates) -> NDArray[np.int64]:
     """[candidates, some]: where each one may move to, its own pole included."""
-    sites, for_sale = ground.sites[0], np.flatnonzero(candidates.is_for_sale)
+    sites, for_sale = survey.sites[0], np.flatnonzero(candidates.is_for_sale)
     apart_m2 = sum((sites[axis][:, None] - sites[axis][for_sale]) ** 2 for axis in ("x_m", "y_m"))
     count = round((NEAR_POLES + 1) * len(sites) / (candidates.poles.max() + 1))
     return np.ascontiguousarray(for_sale[np.argsort(apart_m2, axis=1, kind="stable")[:, :count]])
 
 
 @kernel
-def anneal(ground: Ground, candidates: Candidates, nearest: Any, request: Request) -> Any:
+def anneal(survey: SiteSurvey, candidates: Candidates, nearest: Any, request: Request) -> Any:
     streams = np.empty(1, np.uint64)
     seed_streams(streams, request.seed)
     current = request.start.copy()
     _spend(candidates, current, request.budget, streams)
     if not request.steps:
         return _moved(candidates, nearest, current, request.budget, streams)
-    loss = _worst_loss(ground, current, request)
+    loss = _worst_loss(survey, current, request)
     best, best_loss = current, loss
     for step in range(request.steps):
         trial = _moved(candidates, nearest, current, request.budget, streams)
-        trial_loss = _worst_loss(ground, trial, request)
+        trial_loss = _worst_loss(survey, trial, request)
         site_part = abs(best_loss) / (1 + np.count_nonzero(trial))
         temperature = request.heat * site_part * (1 - step / request.steps) ** 2
         if trial_loss < loss - temperature * math.log(1 - uniform(streams, 0)):
@@ -61,11 +61,11 @@ def anneal(ground: Ground, candidates: Candidates, nearest: Any, request: Reques
 
 
 @kernel
-def _worst_loss(ground: Ground, choice: Any, request: Request) -> float:
+def _worst_loss(survey: SiteSurvey, choice: Any, request: Request) -> float:
     """Less the greatest offset, which no choice can save."""
     worst = floor = -math.inf
     for period, offset in enumerate(request.offsets):
-        loss = request.slopes[period] * estimated_loss(ground, period, choice, request.guesses[period])
+        loss = request.slopes[period] * estimated_loss(survey, period, choice, request.guesses[period])
         for site in range(len(choice)):
             loss += request.site_terms[period, site] * choice[site]
         worst, floor = max(worst, offset + loss), max(floor, offset)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offramp.compiled import kernel
-from offramp.vehicular.planning.loss_estimate import GUESS, Ground, estimated_loss
+from offramp.vehicular.planning.loss_estimate import GUESS, SiteSurvey, estimated_loss
 
 FIRST_GUESS = np.log([0.3, 0.2, 0.5, 0.3, 1.0])  # the logarithms of a GUESS's fields
 PULL = 0.01  # towards FIRST_GUESS: a factor of e counts as much as this relative error in one loss
@@ -20,7 +20,7 @@ SITE_DOUBT = 10.0  # so many choices must share a site before half of their erro
 class Evidence(NamedTuple):
     """What simulation has shown of some choices, in one period."""
 
-    ground: Ground
+    survey: SiteSurvey
     period: int
     choices: NDArray[np.bool_]  # [choices, candidates]
     losses: NDArray[np.float64]
@@ -59,7 +59,7 @@ class Evidence(NamedTuple):
 
     def _line(self, logarithms: Any) -> tuple[float, float, NDArray[np.float64]]:
         """The offset, the slope, and how far each loss lies above the line."""
-        estimates = _estimates(self.ground, self.period, self.choices, guesses_of(logarithms))
+        estimates = _estimates(self.survey, self.period, self.choices, guesses_of(logarithms))
         losses, weights = self.losses, self._weights
         middle, mean_loss = (np.average(values, weights=weights**2) for values in (estimates, losses))
         apart = (estimates - middle) * weights
@@ -75,8 +75,8 @@ def guesses_of(logarithms: NDArray[np.float64]) -> Any:
 
 
 @kernel
-def _estimates(ground: Ground, period: int, choices: Any, guesses: Any) -> Any:
+def _estimates(survey: SiteSurvey, period: int, choices: Any, guesses: Any) -> Any:
     estimates = np.empty(len(choices))
     for row in range(len(choices)):
-        estimates[row] = estimated_loss(ground, period, choices[row], guesses[0])
+        estimates[row] = estimated_loss(survey, period, choices[row], guesses[0])
     return estimates

@@ -45,7 +45,7 @@ GUESS = np.dtype(
 )
 
 
-class Ground(NamedTuple):
+class SiteSurvey(NamedTuple):
     """The candidates, and each period's traffic as they see it."""
 
     periods: Any  # [periods] of PERIOD
@@ -56,7 +56,7 @@ class Ground(NamedTuple):
     signal_w: NDArray[np.float32]  # [periods, candidates, points]
 
 
-def survey(systems: Sequence[System]) -> Ground:
+def survey_sites(systems: Sequence[System]) -> SiteSurvey:
     """Each system has all the candidates as its sites."""
     candidates = len(systems[0].sites)
     count = int(np.clip(POINTS_PER_CANDIDATE * candidates, *POINTS))
@@ -72,7 +72,9 @@ def survey(systems: Sequence[System]) -> Ground:
         signal_w[period] = usual_power_w(system) * gains
     periods = np.array([_period(system, count) for system in systems], PERIOD)
     uplinks = np.concatenate([system.laws["uplink"] for system in systems])
-    return Ground(periods, sites, uplinks, given_channels(systems[0].site_table, 1)[0], remoteness, signal_w)
+    return SiteSurvey(
+        periods, sites, uplinks, given_channels(systems[0].site_table, 1)[0], remoteness, signal_w
+    )
 
 
 def _period(system: System, points: int) -> tuple[float, ...]:
@@ -94,10 +96,10 @@ def _period(system: System, points: int) -> tuple[float, ...]:
 
 
 @kernel_with(fastmath={"reassoc", "nsz"})
-def estimated_loss(ground: Ground, number: int, choice: Any, guess: Any) -> float:
+def estimated_loss(survey: SiteSurvey, number: int, choice: Any, guess: Any) -> float:
     """In one period, from 0 to 1, as a share of what would be lost with no RSU."""
-    period, sites, modem = ground.periods[number], ground.sites[number], ground.uplinks[number]
-    points, chosen = ground.remoteness.shape[2], np.nonzero(choice)[0]
+    period, sites, modem = survey.periods[number], survey.sites[number], survey.uplinks[number]
+    points, chosen = survey.remoteness.shape[2], np.nonzero(choice)[0]
     count = len(chosen)
     x_m, y_m, channels = np.empty(count), np.empty(count), np.empty(count, np.int64)
     serving: Any = np.full(points, NONE, np.int32)
@@ -105,8 +107,8 @@ def estimated_loss(ground: Ground, number: int, choice: Any, guess: Any) -> floa
     for place, site in enumerate(chosen):
         x_m[place] = sites[site].x_m
         y_m[place] = sites[site].y_m
-        channels[place] = ground.channels[site]
-        remoteness = ground.remoteness[number, site]
+        channels[place] = survey.channels[site]
+        remoteness = survey.remoteness[number, site]
         for point in range(points):
             serving[point] = place if remoteness[point] < least[point] else serving[point]
             least[point] = min(least[point], remoteness[point])
@@ -115,7 +117,7 @@ def estimated_loss(ground: Ground, number: int, choice: Any, guess: Any) -> floa
     served = np.zeros(count)
     for point, place in enumerate(serving):
         if place != NONE:
-            signal = np.float64(ground.signal_w[number, chosen[place], point])
+            signal = np.float64(survey.signal_w[number, chosen[place], point])
             if period.link_bps or uplink_sinr(sites[chosen[place]], signal, 0.0) >= modem.least_sinr:
                 served[place] += 1
             else:
@@ -127,7 +129,7 @@ def estimated_loss(ground: Ground, number: int, choice: Any, guess: Any) -> floa
             sending[point], sent_on[point] = guess.airtime / (served[place] + points / count), channels[place]
     interference_w = np.zeros(count)
     for place, site in enumerate(chosen):
-        signal_w, heard_w, channel = ground.signal_w[number, site], np.float32(0), np.int32(channels[place])
+        signal_w, heard_w, channel = survey.signal_w[number, site], np.float32(0), np.int32(channels[place])
         for point in range(points):
             is_heard = (sent_on[point] == channel) & (serving[point] != np.int32(place))
             heard_w += signal_w[point] * sending[point] * np.float32(is_heard)
@@ -136,7 +138,7 @@ def estimated_loss(ground: Ground, number: int, choice: Any, guess: Any) -> floa
     upload_s, uplink_load = np.empty(points), np.zeros(count)
     for point, place in enumerate(serving):
         if place != NONE:
-            signal = np.float64(ground.signal_w[number, chosen[place], point])
+            signal = np.float64(survey.signal_w[number, chosen[place], point])
             sinr = uplink_sinr(sites[chosen[place]], signal, interference_w[place])
             rate = period.link_bps or planned_bps(modem, sites[chosen[place]].bandwidth_hz, sinr)
             upload_s[point] = period.size_bits / rate

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import offramp
-from offramp.vehicular.environments.team import Pace
+from offramp.vehicular.environments.threads import ThreadingTrials
 from tests.vehicular.environments.playing import FREE, ID, PARTS
 
 
@@ -37,12 +37,12 @@ def test_no_threads_is_refused():
 
 def test_help_is_used_only_while_it_is_quicker():
     now = [0.0]
-    pace = Pace(lambda: now[0])
+    trials = ThreadingTrials(lambda: now[0])
 
     def helped_share(helped_s):
         helped = 0
         for _ in range(50_000):
-            is_helped = pace.wants_help()
+            is_helped = trials.wants_help()
             helped += is_helped
             now[0] += helped_s if is_helped else 1e-4
         return helped / 50_000
