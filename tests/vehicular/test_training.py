@@ -44,7 +44,8 @@ EVERYTHING = {
 } | dict.fromkeys(["offload.split", "offload.power", "offload.drop"], True)
 
 
-def test_a_transition_leads_from_a_vehicles_decision_to_its_next_with_the_papers_reward():
+@pytest.mark.parametrize("transitions", [100, 1e6])  # a long training books several steps together
+def test_a_transition_leads_from_a_vehicles_decision_to_its_next_with_the_papers_reward(transitions):
     # A task's local time names it: a's are 0.1, 0.2 and 0.3 s, b's 0.4 and 0.5 s.
     rows = [
         (time_s, name, 1, k * 1e8, 2)
@@ -61,7 +62,7 @@ def test_a_transition_leads_from_a_vehicles_decision_to_its_next_with_the_papers
     system = build_system(load_scenario(moves, keys))
     view = view_of("dqn", system, "paper")
     experience = Experience(
-        [system], Parts("dqn", "equal"), view, PapersReward(), np.random.default_rng(0), 100
+        [system], Parts("dqn", "equal"), view, PapersReward(), np.random.default_rng(0), transitions
     )
     seen = {}
     for _ in range(10):
@@ -180,7 +181,9 @@ def test_each_decision_on_a_part_is_paid_for_its_whole_task():
     while batch.waiting.any():
         ids += batch.observe(np.array([column_of("task")]))[:, 0].tolist()
         targets = random.choice([0, 1, 2, 4], batch.waiting.sum())
-        paid += batch.step(as_actions([(target, 1, 0) for target in targets]))[["ticket", "cost"]].tolist()
+        batch.step(as_actions([(target, 1, 0) for target in targets]))
+        if random.random() < 0.3 or not batch.waiting.any():
+            paid += batch.settle()[["ticket", "cost"]].tolist()
     assert sorted(paid) == list(enumerate(ids))
     assert len(ids) > 3 * len(set(ids))
 

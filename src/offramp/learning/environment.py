@@ -7,19 +7,26 @@ from numpy.typing import NDArray
 
 
 class Transitions(NamedTuple):
+    """Completed transitions, a row for each.
+
+    PPO weighs a transition by the policy that made its decision, so late ones need `ages`. A decision's age
+    is how many rows `step` has been given after its own: 0 for the latest, and -1 for the first that waits.
+    Without `ages`, these must be the transitions of this step's rows, in order. Without `next_ages`,
+    advantages look one transition ahead. One that was decided before the training, or over two million
+    decisions ago, is dropped.
+    """
+
     observations: NDArray[np.float32]  # [n, columns], as `observe` gave them
     actions: NDArray[np.float32]  # [n, width], as given to `step`
     rewards: NDArray[np.float32]  # [n]
     next_observations: NDArray[np.float32]  # [n, columns]
     continues: NDArray[np.float32]  # [n], 0 at a terminal state; a time limit is none
-    # For PPO. A decision's age is how many rows `step` has been given after its own: 0 for the latest row,
-    # and -1 for the first that is still waiting.
-    ages: NDArray[np.int64] | None = None  # [n]; needed unless these are the transitions of this step's rows
+    ages: NDArray[np.int64] | None = None  # [n]
     next_ages: NDArray[np.int64] | None = None  # [n], of the decision at `next_observations`, or else its own
 
 
 class BatchedEnvironment(Protocol):
-    """Never ends: an episode that is over is replaced by a new one."""
+    """Episodes that step side by side. It never ends: one that is over is replaced by a new one."""
 
     def observe(self) -> NDArray[np.float32]:
         """The decisions that are waiting, [n, columns]; n is at least 1 and may vary.

@@ -30,6 +30,26 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Settings(BaseModel):
+    """A training's settings. It refuses unknown keys, non-finite numbers, and other algorithms' keys.
+
+    Attributes:
+        algorithm: `mappo` is `ppo` whose critic also sees the global features.
+        double: With `dueling` and `prioritized`, it makes `dqn` SQ-DDTO's Algorithm 2.
+        episodes: The budget, in 500 updates. PPO's default is 100.
+        transitions_per_update: New experience for each update. PPO's default is 64, and its rollout is at
+            least 50 times this.
+        warmup_transitions: Gathered before the first update. Like `replay_size`, it is not for PPO.
+        evaluate_every: Episodes between greedy evaluations.
+        hidden: The ReLU layers of every network. `dueling` adds one as wide as the last to each stream.
+        batch: The transitions in one update. PPO's default is 256.
+        learning_rate: Adam's, for all networks.
+        final_learning_rate_share: Below 1, the rate falls linearly to this share of itself.
+        discount: The weight of the next decision's value.
+        target_kept: The share of the target network that an update keeps.
+        epsilon_decay: The ε of `dqn` and `ddpg` starts at 1, and decays each episode down to `epsilon_min`.
+        entropy_weight: PPO's bonus for the choice's entropy, against advantages with a spread of 1.
+    """
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     algorithm: Literal["dqn", "ddpg", "sac", "ppo", "mappo", "correction"] = "dqn"
@@ -40,22 +60,22 @@ class Settings(BaseModel):
     episodes: PositiveInt = _PAPER_EPISODES
     transitions_per_update: PositiveFloat = 4.0
     warmup_transitions: PositiveInt = 1000
-    evaluate_every: PositiveInt = 10  # episodes
+    evaluate_every: PositiveInt = 10
 
     hidden: tuple[PositiveInt, ...] = (64, 32, 16)
     batch: PositiveInt = 64
     learning_rate: PositiveFloat = 1e-3
-    final_learning_rate_share: Share = 1.0  # below 1, the rate falls linearly to this share of itself
+    final_learning_rate_share: Share = 1.0
     discount: Share = 0.9
-    target_kept: Share = 0.995  # the share of the target network that an update keeps
+    target_kept: Share = 0.995
     replay_size: PositiveInt = 50_000
 
-    epsilon_decay: Share = _PAPER_EPSILON_DECAY  # per episode, from 1
+    epsilon_decay: Share = _PAPER_EPSILON_DECAY
     epsilon_min: Share = 0.01
 
     clip_range: PositiveFloat = 0.2
     gae_lambda: Share = 0.95
-    entropy_weight: NonNegativeFloat = 0.01  # of the choice, against advantages with a spread of 1
+    entropy_weight: NonNegativeFloat = 0.01
 
     @model_validator(mode="before")
     @classmethod

@@ -51,7 +51,11 @@ class SAC(StochasticLearner):
             soft = values + entropy_weights[0] * of_choice + entropy_weights[1] * of_reals
             return soft, jnp.stack([of_choice.mean(), of_reals.mean()])
 
-        next_values, _ = soft_values(fixed.actor, target.critics, batch.next_observations, next_noise)
+        next_values = jax.lax.cond(  # with a discount of 0 they are a quarter of the work, for nothing
+            batch.discounts.any(),
+            lambda: soft_values(fixed.actor, target.critics, batch.next_observations, next_noise)[0],
+            lambda: jnp.zeros(len(batch.rewards)),
+        )
         goals = batch.rewards + batch.discounts * next_values
         reals, choices = spaces.reals_of(batch.actions), batch.actions[:, :1] if spaces.choices else 0
         errors = [pick(run(critic, batch.observations, reals), choices) - goals for critic in online.critics]

@@ -23,7 +23,10 @@ class Distribution(NamedTuple):
 
 @dataclass(frozen=True)
 class StochasticLearner(Learner):
-    """Its parameters have an `actor`, whose outputs are a `Distribution`'s fields, side by side."""
+    """A learner whose parameters have an `actor`, with a `Distribution`'s fields side by side as outputs.
+
+    The reals do not depend on the choice drawn, so that the model is one plain network.
+    """
 
     def new_actor(self, random: np.random.Generator) -> Network:
         spaces = self.spaces
@@ -40,7 +43,7 @@ class StochasticLearner(Learner):
     def explore(
         self, outputs: Array, allowed: Array | None, epsilon: float, random: np.random.Generator
     ) -> Array:
-        """The reals are from before tanh, which rounds all large ones to 1."""
+        """Samples of the distribution. The reals are from before tanh, which rounds all large ones to 1."""
         scores, means, log_spreads = self.distribution(outputs, allowed, np)
         samples = np.empty((len(outputs), self.spaces.action_width), np.float32)
         if self.spaces.choices:

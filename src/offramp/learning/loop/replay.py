@@ -83,6 +83,7 @@ class PrioritizedReplay(UniformReplay):
         self._drawn = _draw_in_proportion(self._priorities[: len(self)], self._random.random(count))
         correction = FIRST_CORRECTION + (1 - FIRST_CORRECTION) * progress
         weights = self._priorities[self._drawn] ** np.float32(-correction)
+        # Scaled to a mean of 1, so that loss curves with and without priorities have one scale.
         return self._as_block(self.rows, self._drawn), weights / weights.mean()
 
     def refresh(self, errors: Floats) -> None:

@@ -89,14 +89,14 @@ class Rollout(Memory):
         order = seen.numbers.argsort(kind="stable")
         found = order.take(seen.numbers[order].searchsorted(seen.next_numbers), mode="clip")
         follows = (seen.numbers[found] == seen.next_numbers) & (seen.next_numbers > seen.numbers)
-        is_open = ~follows & (seen.continues != 0)
+        discounts = self._settings.discount * seen.continues.astype(np.float64)
+        is_open = ~follows & (discounts != 0)
         states = np.concatenate([seen.observations, seen.next_observations[is_open]])
         values, last_values = np.split(
             self._in_parts(partial(_values, self._learner, critic), states), [len(order)]
         )
         next_values = values[found]
         next_values[is_open] = last_values
-        discounts = self._settings.discount * seen.continues.astype(np.float64)
         advantages = seen.rewards + discounts * next_values - values
         _add_later_advantages(advantages, discounts * self._settings.gae_lambda * follows, order, found)
         return values, advantages

@@ -127,17 +127,21 @@ class EpisodeBatch(Copies):
         """Some features of each waiting task, by episode."""
         return _gather(self.addresses, columns)
 
-    def step(self, actions: NDArray[Any]) -> NDArray[Any]:
-        """Apply an Action to each row of `observe`. Returns the decisions whose tasks ended, as SETTLED.
-
-        A decision's `ticket` is the number of its row, counted over all steps.
-        """
+    def step(self, actions: NDArray[Any]) -> None:
+        """Apply an Action to each row of `observe`."""
         _scatter(self.addresses, actions, self.decisions)
         self.decisions += len(actions)
         self.advance()
+        _read_statuses(self.addresses, self.waiting)
+
+    def settle(self) -> NDArray[Any]:
+        """The decisions whose tasks have ended since the last call, as SETTLED.
+
+        A decision's `ticket` is the number of its row, counted over all steps.
+        """
         may_wait = not self._shares_cost and len(self._parts.users) == 1  # no other code shares its state
         rows, counts = _take_logs(self.addresses, TASKS_PER_CALL if may_wait else 1)
-        settled = _settled(self.addresses, counts, self.waiting)
+        settled = _settled(self.addresses, counts)
         if self._parts.cost is not None:
             settled["cost"] = self.priced(rows, counts)["cost"][settled["row"]]
         return settled
@@ -176,6 +180,12 @@ def _scatter(addresses: Any, actions: Any, first_ticket: int) -> None:
 
 
 @kernel
+def _read_statuses(addresses: Any, statuses: Any) -> None:
+    for place in range(len(addresses)):
+        statuses[place] = state_at(addresses[place]).status
+
+
+@kernel
 def _take_logs(addresses: Any, least: int) -> tuple[Any, Any]:
     """The bytes of each log that has `least` tasks, or whose episode is over, and their counts."""
     counts = np.zeros(len(addresses), np.int64)
@@ -193,7 +203,7 @@ def _take_logs(addresses: Any, least: int) -> tuple[Any, Any]:
 
 
 @kernel
-def _settled(addresses: Any, counts: Any, statuses: Any) -> Any:
+def _settled(addresses: Any, counts: Any) -> Any:
     """The decisions behind the logs that were just taken. Each of a graph's is paid for the whole task."""
     most = counts.sum()
     for address in addresses:
@@ -201,7 +211,6 @@ def _settled(addresses: Any, counts: Any, statuses: Any) -> Any:
     table, count, row = np.empty(most, SETTLED), 0, 0
     for place in range(len(addresses)):
         state, end = state_at(addresses[place]), 0
-        statuses[place] = state.status
         for index in range(counts[place]):
             task = state.log[index]
             first, end, is_whole = end, end + task.part_count, not has_graph(state, task.task_class)

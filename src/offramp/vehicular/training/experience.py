@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,17 +16,29 @@ from offramp.vehicular.episodes.moves import as_actions
 from offramp.vehicular.policies.bundle import Parts
 from offramp.vehicular.system.system import System
 from offramp.vehicular.training.batch import EpisodeBatch
+from offramp.vehicular.training.ledger import Ledger
 from offramp.vehicular.training.rewards import Reward
 from offramp.vehicular.training.views import View, overview
 from offramp.vehicular.training.windows import TrainingEpisodes, decisions_per_slot, episode_slots
 
-LEDGER_ROWS = 2**18  # a transition still open after this many later decisions is dropped
+# NumPy takes about as long over one step's rows as over several, so their transitions are booked together.
+MOST_BOOKED_TOGETHER = 256  # decisions
+LEAST_BOOKINGS = 2_000  # in a training, so that a short one never waits for its transitions
 MOST_EPISODES = 64  # side by side; more would crowd each other out of the cache
 MAX_VEHICLES_SIDE_BY_SIDE = 500_000
 
 
+class _Step(NamedTuple):
+    """Decisions, a row for each."""
+
+    seen: NDArray[np.float32]
+    actions: NDArray[np.float32]
+    for_reward: NDArray[np.float64]  # the features that the reward reads
+    previous_tickets: NDArray[np.int64]  # of their vehicles
+
+
 class Experience:
-    """A `BatchedEnvironment`."""
+    """Episodes of some systems side by side, as a `BatchedEnvironment`."""
 
     def __init__(
         self,
@@ -64,51 +76,39 @@ class Experience:
             self._start(place)
         self._read_waiting()
 
-        # By ticket: a transition is complete when it has both its reward and its next decision.
-        self._observations, self._actions, self._notes = (
-            np.zeros((LEDGER_ROWS, width), np.float32)
-            for width in (self._seen.shape[1], 1 + len(view.meaning.reals), reward.note_width)
-        )
-        self._rewards, self._lacks = np.zeros(LEDGER_ROWS, np.float32), np.zeros(LEDGER_ROWS, np.int8)
-        self._next_tickets = np.zeros(LEDGER_ROWS, np.int64)
+        self._ledger = Ledger(self._seen.shape[1], 1 + len(view.meaning.reals), reward.note_width)
+        self._unbooked: list[_Step] = []
+        self._booked_together = min(MOST_BOOKED_TOGETHER, transitions / LEAST_BOOKINGS)
+        self._nothing = Transitions(*(np.zeros(0, np.float32),) * 5)
 
     def observe(self) -> NDArray[np.float32]:
         return self._seen
 
     def step(self, actions: NDArray[np.float32]) -> Transitions:
-        tickets, taken = self._episodes.decisions + np.arange(len(actions)), self._in_full(actions)
-        rows = tickets % LEDGER_ROWS
-        self._observations[rows], self._actions[rows], self._lacks[rows] = self._seen, actions, 2
-        self._notes[rows] = self._reward.notes(self._for_reward, taken)
-        # A vehicle's last transition is cut short, not terminal: it leads back to its own observation.
-        self._next_tickets[rows] = tickets
-        previous = self._last_ticket[self._owners]
-        self._last_ticket[self._owners] = tickets
-        ended = self._episodes.step(taken)
-        rewards = self._reward(ended, self._notes.take(ended["ticket"] % LEDGER_ROWS, axis=0))
-        complete = [
-            self._supply(previous, self._next_tickets, tickets),
-            self._supply(ended["ticket"], self._rewards, rewards),
-        ]
+        episodes, previous = self._episodes, self._last_ticket[self._owners]
+        self._last_ticket[self._owners] = np.arange(episodes.decisions, episodes.decisions + len(actions))
+        self._unbooked.append(_Step(self._seen, actions.copy(), self._for_reward, previous))
+        episodes.step(self._in_full(actions, self._seen))
+        is_due = episodes.decisions - self._ledger.decisions >= self._booked_together
+        completed = self._book() if is_due or not episodes.waiting.all() else self._nothing
+        self._read_waiting()
+        return completed
+
+    def _book(self) -> Transitions:
+        """Enter the latest steps and the tasks that have ended, and replace the episodes that are over."""
+        ledger, ended = self._ledger, self._episodes.settle()
+        steps, self._unbooked = _Step._make(map(np.concatenate, zip(*self._unbooked, strict=True))), []
+        notes = self._reward.notes(steps.for_reward, self._in_full(steps.actions, steps.seen))
+        ledger.open(steps.seen, steps.actions, notes, steps.previous_tickets)
+        ledger.pay(ended["ticket"], self._reward(ended, ledger.notes_of(ended["ticket"])))
         for place in np.flatnonzero(self._episodes.waiting == 0).tolist():
-            complete.append(self._supply(self._last_ticket[place]))
+            ledger.cut_short(self._last_ticket[place])
             self._last_ticket[place] = -1
             self._start(place)
-        self._read_waiting()
-        rows, latest = np.concatenate(complete), self._episodes.decisions - 1
-        next_tickets = self._next_tickets[rows]
-        return Transitions(
-            self._observations.take(rows, axis=0),
-            self._actions.take(rows, axis=0),
-            self._rewards[rows],
-            self._observations.take(next_tickets % LEDGER_ROWS, axis=0),
-            np.ones(len(rows), np.float32),
-            (latest - rows) % LEDGER_ROWS,
-            latest - next_tickets,
-        )
+        return ledger.take_completed()
 
-    def _in_full(self, actions: NDArray[np.float32]) -> Any:
-        """As `decide_by_network` reads a choice and its reals."""
+    def _in_full(self, actions: NDArray[np.float32], seen: NDArray[np.float32]) -> Any:
+        """The Actions for some choices and their reals, as `decide_by_network` reads them."""
         taken = self._moves.take(actions[:, 0].astype(np.int64))
         for column, name in enumerate(self._view.meaning.reals, 1):
             reals = actions[:, column]
@@ -117,30 +117,17 @@ class Experience:
             elif name == "power":
                 taken["back_off_db"] = back_off_of(reach_of(reals))
             elif name == "frequency":
-                taken["cpu_ghz"] = (
-                    speed_of(reach_of(reals)) * self._seen[:, self._view.features.index("cpu_ghz")]
-                )
+                taken["cpu_ghz"] = speed_of(reach_of(reals)) * seen[:, self._view.features.index("cpu_ghz")]
             else:
                 taken["share"] = share_of(reals)
         return taken
-
-    def _supply(
-        self, tickets: NDArray[np.int64], ledger: Any = None, values: Any = None
-    ) -> NDArray[np.int64]:
-        """Give open transitions one missing part. Returns the rows of those that are now complete."""
-        is_open = tickets >= max(0, self._episodes.decisions - LEDGER_ROWS)
-        rows = tickets[is_open] % LEDGER_ROWS
-        if ledger is not None:
-            ledger[rows] = values[is_open]
-        self._lacks[rows] -= 1
-        return rows[self._lacks[rows] == 0]
 
     def _start(self, place: int) -> None:
         self._source.start_one(partial(self._episodes.start, place))
 
     def _read_waiting(self) -> None:
         waiting, rows = self._episodes.waiting, self._episodes.observe(self._columns)
-        places, seen = np.repeat(np.arange(len(waiting)), waiting), rows[:, : self._width]
+        places, seen = np.arange(len(waiting)).repeat(waiting), rows[:, : self._width]
         if self._view.is_central:
             own = len(self._view.features) + len(self._view.unseen)
             seen = np.hstack([seen[:, :own], overview(self._episodes.addresses)[places], seen[:, own:]])
