@@ -40,6 +40,7 @@ def filled(kind, capacity=8):
 
 
 def draw(replay, count, progress=0):
+    replay.start_rating(STATE)
     rows, weights = replay.draw(count, STATE, progress)
     return rows[:, 0].astype(int), weights
 
@@ -70,6 +71,19 @@ def test_new_transitions_get_their_own_priorities_and_old_ones_keep_their_latest
     add(replay, new)
     counts = np.bincount(draw(replay, 100_000)[0])
     assert counts == pytest.approx([0, 0, *100_000 * chances([14, 21, 28, *new])], abs=2)
+
+
+def test_a_block_drawn_during_an_update_leaves_that_updates_rows_and_errors_alone():
+    replay = filled(PrioritizedReplay)
+    replay.start_rating(STATE)
+    rows, _ = replay.draw(10_000, STATE, 0)
+    numbers = rows[:, 0].copy()
+    add(replay, [50.0])
+    assert set(replay.draw(10_000, STATE, 0)[0][:, 0]) == set(range(5))  # the sixth has no priority yet
+    assert (rows[:, 0] == numbers).all()
+    replay.refresh(7 * numbers)
+    counts = np.bincount(draw(replay, 100_000)[0])
+    assert counts == pytest.approx(100_000 * chances([0, 7, 14, 21, 28, 50]), abs=2)
 
 
 @pytest.mark.parametrize("count", [6, 20])

@@ -20,7 +20,7 @@ Floats = NDArray[np.float32]
 class Memory(ABC):
     def __init__(self, learner: Learner, settings: Settings, random: np.random.Generator) -> None:
         self._learner, self._settings, self._random = learner, settings, random
-        self._block = np.zeros((0, 0), np.float32)
+        self._blocks = [np.zeros((0, 0), np.float32)] * 2  # one is drawn while an update reads the other
 
     @abstractmethod
     def is_ready(self, updates: int) -> bool:
@@ -33,11 +33,14 @@ class Memory(ABC):
         All observations are normalised.
         """
 
+    def start_rating(self, state: State) -> None:  # noqa: B027
+        """Start any work on the new transitions that the next draw needs, on JAX's thread."""
+
     @abstractmethod
     def draw(self, count: int, state: State, progress: float) -> tuple[Floats, Floats]:
         """A block's rows, and their weights in the loss. `progress` runs from 0 to 1 over the training.
 
-        The next draw overwrites the rows.
+        The second draw after it overwrites the rows.
         """
 
     @staticmethod
@@ -46,10 +49,11 @@ class Memory(ABC):
         """Some of those rows as the learner's batch, inside the compiled update."""
 
     def refresh(self, errors: Floats) -> None:  # noqa: B027
-        """Take note of the errors of the rows just drawn."""
+        """Take note of the errors of a block. Blocks come back in the order in which they were drawn."""
 
     def _as_block(self, rows: Floats, places: NDArray[np.int64]) -> Floats:
-        """In memory that is kept and aligned, which JAX reads without a copy."""
-        if self._block.shape != (shape := (len(places), rows.shape[1])):
-            self._block = aligned_bytes(4 * shape[0] * shape[1]).view(np.float32).reshape(shape)
-        return rows.take(places, axis=0, out=self._block, mode="clip")  # "raise" would buffer
+        """The rows at some places, in memory that is kept and aligned, which JAX reads without a copy."""
+        self._blocks.reverse()
+        if self._blocks[0].shape != (shape := (len(places), rows.shape[1])):
+            self._blocks[0] = aligned_bytes(4 * shape[0] * shape[1]).view(np.float32).reshape(shape)
+        return rows.take(places, axis=0, out=self._blocks[0], mode="clip")  # "raise" would buffer

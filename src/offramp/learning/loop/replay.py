@@ -1,5 +1,7 @@
 """Replay memories. A transition is one row, so that a block of batches is one gather."""
 
+from collections import deque
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -77,28 +79,32 @@ class PrioritizedReplay(UniformReplay):
         super().__init__(learner, settings, random)
         self._priorities = np.zeros(len(self.rows), np.float32)
         self._rated = 0
+        self._ratings: list[tuple[Indices, Array]] = []  # places, and the errors that JAX is computing
+        self._drawn: deque[Indices] = deque()  # the places of the blocks whose errors are still to come
 
-    def draw(self, count: int, state: State, progress: float) -> tuple[Floats, Floats]:
-        self._rate_new_rows(state)
-        self._drawn = _draw_in_proportion(self._priorities[: len(self)], self._random.random(count))
-        correction = FIRST_CORRECTION + (1 - FIRST_CORRECTION) * progress
-        weights = self._priorities[self._drawn] ** np.float32(-correction)
-        # Scaled to a mean of 1, so that loss curves with and without priorities have one scale.
-        return self._as_block(self.rows, self._drawn), weights / weights.mean()
-
-    def refresh(self, errors: Floats) -> None:
-        self._priorities[self._drawn] = _priority(errors)
-
-    def _rate_new_rows(self, state: State) -> None:
-        """Lines 13 and 14 of Algorithm 2. The networks are still those of the moment of storing."""
+    def start_rating(self, state: State) -> None:
+        """Lines 13 and 14 of Algorithm 2, for the transitions that were stored since the last call."""
         new, self._rated = self._latest(self.added - self._rated), self.added
         for start in range(0, len(new), RATED_AT_ONCE):
             places = new.take(np.arange(start, start + RATED_AT_ONCE), mode="wrap")
             noise = self._random.standard_normal((RATED_AT_ONCE, self._learner.noise_width), np.float32)
             drawn = Drawn(self.rows.take(places, axis=0), np.ones(RATED_AT_ONCE, np.float32), noise)
             discount = np.float32(self._settings.discount)
-            errors = errors_at_storing(self._learner, unpack, state, discount, drawn)
+            self._ratings.append((places, errors_at_storing(self._learner, unpack, state, discount, drawn)))
+
+    def draw(self, count: int, state: State, progress: float) -> tuple[Floats, Floats]:
+        for places, errors in self._ratings:
             self._priorities[places] = _priority(np.asarray(errors))
+        self._ratings = []
+        places = _draw_in_proportion(self._priorities[: self._rated], self._random.random(count))
+        self._drawn.append(places)
+        correction = FIRST_CORRECTION + (1 - FIRST_CORRECTION) * progress
+        weights = self._priorities[places] ** np.float32(-correction)
+        # Scaled to a mean of 1, so that loss curves with and without priorities have one scale.
+        return self._as_block(self.rows, places), weights / weights.mean()
+
+    def refresh(self, errors: Floats) -> None:
+        self._priorities[self._drawn.popleft()] = _priority(errors)
 
 
 def _priority(errors: Floats) -> Array:

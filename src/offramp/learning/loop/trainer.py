@@ -30,6 +30,8 @@ from offramp.learning.spaces import Spaces, check_some_allowed
 
 
 class Trainer:
+    """One learner on one environment. Making it compiles the updates, so that no episode has to."""
+
     def __init__(
         self,
         environment: BatchedEnvironment,
@@ -39,7 +41,6 @@ class Trainer:
         scale: Floats,
         seed: int,
     ) -> None:
-        """Compiles, so that no episode has to."""
         self._environment, self._settings, self._offset, self._scale = environment, settings, offset, scale
         self._random = np.random.default_rng(seed)
         self._learner, kind = _learner_and_memory(settings, spaces)
@@ -47,36 +48,42 @@ class Trainer:
         self._memory = kind(self._learner, settings, self._random)
         self._region = TrustRegion(settings) if kind is Rollout else None
         self._reward = 0.0
+        self._next_block: Drawn | None = None
         self.updates = 0
 
         scrap = kind(self._learner, settings.model_copy(update={"replay_size": 1}), self._random)
         row, action = (np.zeros((1, n), np.float32) for n in (spaces.observation_width, spaces.action_width))
         scrap.add(row, action, Transitions(row, action, row[:, 0], row, row[:, 0]))
-        self._finish(scrap, self._start_update(scrap, self._region and TrustRegion(settings)))
+        scrap.start_rating(self._state)
+        update = self._start_update(scrap, self._draw(scrap, 0), self._region and TrustRegion(settings))
+        self._finish(scrap, update)
 
     @property
     def largest_kl(self) -> float | None:
         return self._region.largest_kl if self._region else None
 
     def network(self) -> Network:
-        """The target network acts: as a running mean of the online one, it is far less noisy."""
+        """The model's network. It is the target: as a running mean of the online one, it is less noisy."""
         return self._learner.policy(self._state.target_parameters())
 
     def run_episode(self) -> tuple[float, float]:
         """The mean reward of the episode's new transitions, and its mean loss.
 
-        With replay, the next block's transitions are gathered while JAX's thread updates, by the network
-        from before that update. A rollout must come from the latest network, so it waits.
+        With replay, the next block is gathered and drawn while JAX's thread updates, by the network and the
+        priorities from before that update. A rollout must come from the latest network, so it waits.
         """
-        epsilon = self._settings.epsilon(self.updates // UPDATES_PER_EPISODE)
+        memory, epsilon = self._memory, self._settings.epsilon(self.updates // UPDATES_PER_EPISODE)
         rewards: list[Array] = []
         losses = []
         for _ in range(UPDATES_PER_EPISODE // BLOCK_UPDATES):
             rewards += self._gather(epsilon, self.updates)
-            update = self._start_update(self._memory, self._region)
+            memory.start_rating(self._state)
+            block = self._next_block or self._draw(memory, self.updates)
+            update = self._start_update(memory, block, self._region)
             if self._region is None:
                 rewards += self._gather(epsilon, self.updates + BLOCK_UPDATES)
-            self._state, loss = self._finish(self._memory, update)
+                self._next_block = self._draw(memory, self.updates + BLOCK_UPDATES)
+            self._state, loss = self._finish(memory, update)
             self.updates += BLOCK_UPDATES
             losses.append(loss)
         if rewards:  # one large step of the environment can feed several episodes
@@ -112,16 +119,25 @@ class Trainer:
             )
         return (observations.astype(np.float32, copy=False) - self._offset) / self._scale
 
-    def _start_update(self, memory: Memory, region: TrustRegion | None) -> tuple[State, Array, Array]:
-        """JAX returns at once, and whoever reads one of the results waits for it."""
-        settings, shape = self._settings, (BLOCK_UPDATES, self._settings.batch)
-        progress = self.updates / (settings.episodes * UPDATES_PER_EPISODE)
-        rates = Rates(
-            *map(np.float32, (settings.learning_rate_at(progress), settings.discount, settings.target_kept))
-        )
-        rows, weights = memory.draw(math.prod(shape), self._state, progress)
+    def _progress(self, updates: int) -> float:
+        return updates / (self._settings.episodes * UPDATES_PER_EPISODE)
+
+    def _draw(self, memory: Memory, updates: int) -> Drawn:
+        """The batches of the block that follows so many updates."""
+        shape = BLOCK_UPDATES, self._settings.batch
+        rows, weights = memory.draw(math.prod(shape), self._state, self._progress(updates))
         noise = self._random.standard_normal((*shape, self._learner.noise_width), np.float32)
-        block = Drawn(rows.reshape(*shape, -1), weights.reshape(shape), noise)
+        return Drawn(rows.reshape(*shape, -1), weights.reshape(shape), noise)
+
+    def _start_update(
+        self, memory: Memory, block: Drawn, region: TrustRegion | None
+    ) -> tuple[State, Array, Array]:
+        """Hand a block to JAX, which returns at once. Whoever reads one of the results waits for it."""
+        settings, learning_rate = (
+            self._settings,
+            self._settings.learning_rate_at(self._progress(self.updates)),
+        )
+        rates = Rates(*map(np.float32, (learning_rate, settings.discount, settings.target_kept)))
         update: Callable[..., tuple[State, Array, Array]] = region.update_block if region else update_block
         return update(self._learner, memory.read, self._state, rates, block)
 

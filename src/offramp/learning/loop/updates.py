@@ -15,7 +15,7 @@ from offramp.learning.learners.learner import Learner, Parameters, value_loss
 from offramp.learning.network import Array
 from offramp.learning.spaces import Spaces
 
-# Enough to hide the cost of a call into JAX. The acting network and the priorities are this stale at most.
+# Enough to hide the cost of a call into JAX. The acting network and the priorities lag by a block or two.
 BLOCK_UPDATES = 50
 
 _ADAM = optax.scale_by_adam()
