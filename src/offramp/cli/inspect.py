@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Literal
 
-from offramp.cli.options import Json, Out, Overwrite, present
+from offramp.cli import options
 
 
 def inspect(
@@ -18,9 +18,7 @@ def inspect(
     buildings: Path | None = None,
     map: Path | None = None,
     map_columns: str | None = None,
-    as_json: Json = False,
-    out: Out = None,
-    overwrite: Overwrite = False,
+    output: options.Output = options.OUTPUT,
 ) -> None:
     """Say what was understood of a trace: vehicles, time span, extent, columns, and what was skipped.
 
@@ -49,23 +47,7 @@ def inspect(
     map_columns
         Names for the columns of the map.
     """
-    from offramp.studies.inspect import inspect as study
+    flags = options.keywords(locals())
+    from offramp.studies.inspect import inspect
 
-    present(
-        lambda: study(
-            trace,
-            coordinates=coordinates,
-            network=network,
-            columns=columns,
-            start_s=start_s,
-            duration_s=duration_s,
-            sites=sites,
-            site_columns=site_columns,
-            buildings=buildings,
-            map=map,
-            map_columns=map_columns,
-        ),
-        as_json=as_json,
-        out=out,
-        overwrite=overwrite,
-    )
+    options.present(lambda: inspect(**flags), **vars(output))

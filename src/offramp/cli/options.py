@@ -4,8 +4,9 @@ import json
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from cyclopts import Parameter
 
@@ -65,6 +66,109 @@ Observation = Annotated[
     str,
     Parameter(help="What learners given by name see: paper, or extended, which is all that marginal sees."),
 ]
+
+
+Devices = Annotated[Path, Parameter(help="The devices table, or a workbook with both tables.")]
+Servers = Annotated[Path | None, Parameter(help="The servers table.")]
+Plan = Annotated[
+    Path, Parameter(help="A table of device, server and optionally backup, such as an assignment.csv.")
+]
+Repeated = Annotated[list[str] | None, Parameter(json_list=False)]
+
+
+# Each field of these records is a flag. But for those of `Output`, it is also a keyword of the study.
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Where a result goes."""
+
+    out: Out = None
+    overwrite: Overwrite = False
+    as_json: Json = False
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Runs:
+    """How policies are trained and run."""
+
+    seeds: Seeds = 10
+    train_seeds: TrainSeeds = 3
+    episodes: Episodes = None
+    observation: Observation = "paper"
+    allocator: Allocator = None
+    cost: Cost = None
+    metrics: Annotated[Metric, Parameter(name="--metric")] = None
+    channel: Channel = None
+    jobs: Jobs = None
+    cluster: Cluster = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Traffic:
+    """What a factory's tables mean for its tasks.
+
+    Parameters
+    ----------
+    on_time
+        The share of each device's tasks that must meet its deadline. Default: 99%.
+    growth
+        Take every rate this much higher, as in 30%.
+    links
+        A table of device_zone, server_zone, link_mbps, latency_s and link. Other pairs are not allowed.
+    runtimes
+        Measured samples of device and runtime_s, in place of a mean and a percentile.
+    device_columns
+        Names for the devices' columns, as in 'work_mi=Effort,apart=Twin'.
+    server_columns
+        The same for the servers' columns.
+    """
+
+    on_time: str | None = None
+    growth: str | None = None
+    links: Path | None = None
+    runtimes: Path | None = None
+    device_columns: str | None = None
+    server_columns: str | None = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """What else a factory's plan is judged by.
+
+    Parameters
+    ----------
+    memory
+        shared (default): a server's devices add up. per-task: each must fit alone.
+    months
+        Spread purchase prices over this many months. Default: 36.
+    idle_servers
+        Check deadlines as if each device ran alone.
+    money_weight
+        The cost of one unit of money. Default: 10; with monthly prices, 1.
+    time_weight
+        The cost of one second of a task's time. Default: 0.01; with monthly prices, time only breaks ties.
+    """
+
+    memory: Literal["shared", "per-task"] | None = None
+    months: float | None = None
+    idle_servers: bool = False
+    money_weight: float | None = None
+    time_weight: float | None = None
+
+
+OUTPUT, RUNS, TRAFFIC, RULES = Output(), Runs(), Traffic(), Rules()  # with no flag given
+
+
+def keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's arguments as its study's keywords: each record's fields, and nothing of `Output`."""
+    flat: dict[str, Any] = {}
+    for name, value in arguments.items():
+        if not isinstance(value, Output):
+            flat |= vars(value) if is_dataclass(value) else {name: value}
+    return flat
 
 
 def fail_on(failures: Sequence["Failure"]) -> None:

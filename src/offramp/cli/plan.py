@@ -1,8 +1,5 @@
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING
 
 from offramp.cli import options
 from offramp.cli.assignments import changed_keys
@@ -13,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def plan(
-    scenario: Annotated[list[str] | None, Parameter(json_list=False)] = None,
+    scenario: options.Repeated = None,
     *,
     max_loss: str | None = None,
     budget: str | None = None,
@@ -25,9 +22,7 @@ def plan(
     set: options.Set = None,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
+    output: options.Output = options.OUTPUT,
 ) -> None:
     """Choose the cheapest RSU sites that keep task loss under a target, or the best that a budget buys.
 
@@ -48,25 +43,11 @@ def plan(
     policy
         Any policy that compare takes, such as marginal@srpt.
     """
+    flags = options.keywords(locals()) | {"scenario": scenario or "highway", "set": changed_keys(set)}
     from offramp.studies.plan.study import plan
 
-    study = partial(
-        plan,
-        scenario or "highway",
-        max_loss=max_loss,
-        budget=budget,
-        candidates=candidates,
-        candidate_columns=candidate_columns,
-        policy=policy,
-        allocator=allocator,
-        episodes=episodes,
-        set=changed_keys(set),
-        jobs=jobs,
-        cluster=cluster,
-    )
-    result = options.present(study, as_json=as_json, out=out, overwrite=overwrite, as_text=_without_reason)
-    if result.reason:
-        raise NoAnswerError(result.reason)
+    if reason := options.present(lambda: plan(**flags), **vars(output), as_text=_without_reason).reason:
+        raise NoAnswerError(reason)
 
 
 def _without_reason(result: "Plan") -> str:

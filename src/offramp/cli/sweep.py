@@ -1,7 +1,4 @@
 from functools import partial
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from offramp.cli import options
 from offramp.cli.assignments import changed_keys, point_keys, varied_keys
@@ -10,23 +7,12 @@ from offramp.cli.assignments import changed_keys, point_keys, varied_keys
 def sweep(
     scenario: options.Scenario = "highway",
     *,
-    vary: Annotated[list[str] | None, Parameter(json_list=False)] = None,
-    point: Annotated[list[str] | None, Parameter(json_list=False)] = None,
+    vary: options.Repeated = None,
+    point: options.Repeated = None,
     policies: options.Policies = None,
-    seeds: options.Seeds = 10,
-    train_seeds: options.TrainSeeds = 3,
-    episodes: options.Episodes = None,
-    observation: options.Observation = "paper",
-    allocator: options.Allocator = None,
-    cost: options.Cost = None,
-    metric: options.Metric = None,
-    channel: options.Channel = None,
     set: options.Set = None,
-    jobs: options.Jobs = None,
-    cluster: options.Cluster = None,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
+    runs: options.Runs = options.RUNS,
+    output: options.Output = options.OUTPUT,
 ) -> None:
     """Compare policies at every combination of some settings. Run again, it does only what is missing.
 
@@ -39,22 +25,8 @@ def sweep(
     """
     from offramp.studies.sweep import sweep
 
+    points = list(map(point_keys, point)) if point else None
     study = partial(
-        sweep,
-        scenario,
-        varied_keys(vary),
-        policies,
-        points=list(map(point_keys, point)) if point else None,
-        seeds=seeds,
-        train_seeds=train_seeds,
-        episodes=episodes,
-        observation=observation,
-        allocator=allocator,
-        cost=cost,
-        metrics=metric,
-        channel=channel,
-        set=changed_keys(set),
-        jobs=jobs,
-        cluster=cluster,
+        sweep, scenario, varied_keys(vary), policies, points=points, set=changed_keys(set), **vars(runs)
     )
-    options.fail_on(options.present(study, as_json=as_json, out=out, overwrite=overwrite).failures)
+    options.fail_on(options.present(study, **vars(output)).failures)
