@@ -19,7 +19,7 @@ def compare(
     save_tasks
         Also write every task's fate to tasks.csv in --out, and any parts' to parts.csv.
     """
-    flags = options.keywords(locals()) | {"set": changed_keys(set)}
+    flags = options.keywords(locals(), set=changed_keys(set))
     from offramp.studies.compare.study import compare
 
     if save_tasks and output.out is None:

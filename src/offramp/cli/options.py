@@ -64,7 +64,10 @@ Episodes = Annotated[
 ]
 Observation = Annotated[
     str,
-    Parameter(help="What learners given by name see: paper, or extended, which is all that marginal sees."),
+    Parameter(
+        help="What learners given by name see: paper; extended, which is all that marginal sees and "
+        "estimates; or raw, which has none of its estimates. One learner can name its own, as in ppo:raw."
+    ),
 ]
 
 
@@ -162,13 +165,13 @@ class Rules:
 OUTPUT, RUNS, TRAFFIC, RULES = Output(), Runs(), Traffic(), Rules()  # with no flag given
 
 
-def keywords(arguments: dict[str, Any]) -> dict[str, Any]:
+def keywords(arguments: dict[str, Any], **parsed: Any) -> dict[str, Any]:
     """A command's arguments as its study's keywords: each record's fields, and nothing of `Output`."""
     flat: dict[str, Any] = {}
     for name, value in arguments.items():
         if not isinstance(value, Output):
             flat |= vars(value) if is_dataclass(value) else {name: value}
-    return flat
+    return flat | parsed
 
 
 def fail_on(failures: Sequence["Failure"]) -> None:

@@ -43,7 +43,7 @@ def plan(
     policy
         Any policy that compare takes, such as marginal@srpt.
     """
-    flags = options.keywords(locals()) | {"scenario": scenario or "highway", "set": changed_keys(set)}
+    flags = options.keywords(locals(), scenario=scenario or "highway", set=changed_keys(set))
     from offramp.studies.plan.study import plan
 
     if reason := options.present(lambda: plan(**flags), **vars(output), as_text=_without_reason).reason:
