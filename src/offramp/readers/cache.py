@@ -56,7 +56,7 @@ def _key(inputs: Sequence[Path], options: object) -> str:
 
 
 def _identity(path: Path) -> Iterator[bytes]:
-    """A small file is known by its content; a large one also by its change time, which no program can set."""
+    """What a file is known by: its content or, if large, its start and a change time that none can set."""
     status = path.stat()
     with path.open("rb") as file:
         yield file.read(HASHED_BYTES)
@@ -72,7 +72,7 @@ def _load(entry: Path) -> Arrays:
 
 
 def _checksum(entry: Path, arrays: Arrays) -> int:
-    """Array by array: sealing the whole file would hold a large trace in memory twice more."""
+    """A checksum of each array in turn, since sealing the file would hold a large trace twice more."""
     parts = {name: (array.dtype.str, array.shape, zlib.crc32(array.data)) for name, array in arrays.items()}
     return zlib.crc32(repr((entry.name, sorted(parts.items()))).encode())
 

@@ -18,6 +18,6 @@ def same_currency(one: str, other: str) -> bool:
 
 
 def model_header(headers: Iterable[str]) -> str | None:
-    """Of several, one that says `model` wins."""
+    """The header that names a product's model, if any. Of several, one that says `model` wins."""
     found = [header for header in headers if re.fullmatch(_MODEL, header)]
     return min(found, key=lambda header: "model" not in header.lower(), default=None)

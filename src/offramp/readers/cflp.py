@@ -45,7 +45,7 @@ def read_cflp(path: str | Path) -> tuple[Numbers, Numbers, Numbers, Numbers]:
 
 
 def _is_by_customer(lengths: np.ndarray, servers: int, devices: int) -> bool | None:
-    """From the lengths of the lines of demands and costs, which may be wrapped. None if they do not tell."""
+    """Whether it is OR-Library's layout, by the lengths of its wrapped lines. None if they do not tell."""
     if devices == 1:  # both layouts are the same
         return False
     if not len(lengths) or lengths.max() == 1:

@@ -30,7 +30,7 @@ def read_gap(path: str | Path, problem: int | None = None) -> tuple[Numbers, Num
 
 
 def numbers_in(text: str, path: str | Path) -> Numbers:
-    """Fortran, which wrote many of these files, leaves out a zero on either side of the point."""
+    """All of a file's numbers. Fortran, which wrote many, leaves out a zero on either side of the point."""
     number = r"[+-]?(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:[eE][+-]?0?\d)?"
     if stray := re.search(rf"(?<!\S)(?!{number}(?!\S))\S{{1,30}}", text, re.ASCII):
         line = text.count("\n", 0, stray.start()) + 1
@@ -39,7 +39,7 @@ def numbers_in(text: str, path: str | Path) -> Numbers:
 
 
 def _split(path: str | Path, numbers: Numbers) -> list[Numbers]:
-    """A file is one problem, or a count and that many problems: only one reading uses all its numbers."""
+    """A file's problems. It has one, or a count and that many: only one reading uses all its numbers."""
     if _length(numbers) == len(numbers):
         return [numbers]
     problems, rest = [], numbers[1:]

@@ -104,7 +104,7 @@ def read_graph(source: Any, key: str = "tasks.graph") -> tuple[TaskGraph, list[s
 
 
 def _networkx_rows(graph: Any, key: str) -> tuple[list[dict[str, Any]], list[str]]:
-    """Parallel edges, which DOT allows, carry the sum of their data."""
+    """A row for each node, and the unused attributes. Parallel edges carry the sum of their data."""
     if not graph.is_directed():
         raise InputError(f"{key}: the graph must be directed, as a networkx.DiGraph is")
     _check_size(key, len(graph), graph.number_of_edges())
@@ -126,7 +126,7 @@ def _networkx_rows(graph: Any, key: str) -> tuple[list[dict[str, Any]], list[str
 
 
 def _unquoted(value: Any) -> Any:
-    """pydot leaves a DOT file's quotes on its values."""
+    """A value without the quotes that pydot leaves on those of a DOT file."""
     return value.strip('"') if isinstance(value, str) else value
 
 

@@ -70,7 +70,7 @@ def read_parked(
     pairs = position_pairs(place, table.matches)
     east, north = pairs[0] if table.matches[pairs[0][0]].factor else pairs[-1]
     for name in (east, north):
-        table.refuse(rows, name, rows[name].is_null(), "the cell is empty")
+        table.refuse_empty(rows, name)
     points = Points(place, Clock(place, in_seconds=True), "waypoints")
     if east == "lon":
         points.stated = "degrees"

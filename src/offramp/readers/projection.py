@@ -21,7 +21,7 @@ class Projection:
 
     @classmethod
     def around(cls, lon: float, lat: float) -> "Projection":
-        """True to the ground within 0.01 % for 120 km around, and 0.5 % for 900 km."""
+        """A projection that is true to the ground within 0.01 % for 120 km around, and 0.5 % for 900 km."""
         return cls(f"+proj=stere +lon_0={lon:.2f} +lat_0={lat:.2f} +ellps=WGS84 +units=m")
 
     def to_metres(self, lon: Axis, lat: Axis) -> tuple[Axis, Axis]:

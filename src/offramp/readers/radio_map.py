@@ -84,7 +84,7 @@ class RadioMap(NamedTuple):
 
 
 def read_radio_map(source: Source, trace: Trace | None, columns: ColumnNames = None) -> RadioMap:
-    """From a table, or a folder of drives. Without a trace the positions are beside a built-in road."""
+    """The map in a table or a folder of drives. Without a trace it lies beside a built-in road."""
     if not (isinstance(source, str | os.PathLike) and Path(source).is_dir()):
         return _read_table(source, trace, columns)
     files, others = logs_in(Path(source))

@@ -96,11 +96,11 @@ class SiteTable(NamedTuple):
 
 
 def read_site_table(source: Source, trace: Trace | None, columns: ColumnNames = None) -> SiteTable:
-    """Without a trace the sites are beside the built-in highway. Sites without names are numbered from 1."""
+    """The sites, numbered from 1 if they have no names. Without a trace they are beside a built-in road."""
     sites, table = read_table(source, SITES, key="site", columns=columns, keep=True)
     pair = pair_for(table, trace)
     for name in pair:
-        table.refuse(sites, name, sites[name].is_null(), "the cell is empty")
+        table.refuse_empty(sites, name)
     sites = placed(table, sites, trace, "the sites")
     absent = {name: pl.lit(None, kind) for name, kind in (_OPTIONAL | _DEGREES).items()}
     absent["site"] = pl.int_range(1, pl.len() + 1).cast(pl.String)
@@ -136,7 +136,7 @@ def with_degrees(points: pl.DataFrame, trace: Trace | None) -> pl.DataFrame | No
 
 
 def _check_near(table: InputTable, sites: pl.DataFrame, trace: Trace) -> None:
-    """Swapped columns, or another origin, would leave every vehicle out of range without a word."""
+    """Refuse sites far from the traffic, as swapped columns or another origin would leave them."""
     place, x_m, y_m = table.sheet.place, sites["x_m"].to_numpy(), sites["y_m"].to_numpy()
     away_m = outside_m(x_m, y_m, trace)
     if not np.isfinite(away_m).all():

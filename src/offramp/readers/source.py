@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | polars.DataFrame | pandas.DataFrame"
 
 BLOCK_BYTES = 2**23
-SAMPLES = 256
-SAMPLE_BYTES = 2**16
+SAMPLES, SAMPLE_BYTES = 256, 2**16  # the stretches of a file in which its rows are counted
+# An estimate of a file's size must pass a limit by these factors: from its start, and from those stretches.
+EXTRAPOLATION_MARGIN, SAMPLING_MARGIN = 1.2, 1.005
 READ_AHEAD_BYTES = 2**18  # the most that gzip takes from a file beyond what it has unpacked
 BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf_32",
@@ -84,9 +85,8 @@ class Stream(io.RawIOBase):
         except (gzip.BadGzipFile, zlib.error) as error:
             raise InputError(f"{self.path}: the gzip file is damaged ({error})") from None
         self._count += count
-        if max(self._size, self._count) > self._max_bytes or (
-            self._count > 4 * BLOCK_BYTES and self._count / self.share_read > 1.2 * self._max_bytes
-        ):
+        expected = self._count / self.share_read if self._count > 4 * BLOCK_BYTES else 0
+        if max(self._size, self._count, expected / EXTRAPOLATION_MARGIN) > self._max_bytes:
             raise TooLargeError(
                 f"{self.path}: larger than the limit of {self._max_bytes // 10**6:,} MB, unpacked"
             )
@@ -111,7 +111,7 @@ def first_bytes(path: Path, count: int, max_bytes: int = limits.UNPACKED_BYTES) 
 
 def check_rows(name: object, rows: int, max_rows: int, share_read: float = 1.0) -> None:
     """Refuse too many rows as soon as the part read so far shows that they are coming."""
-    if rows > max_rows or rows / share_read > 1.2 * max_rows:
+    if rows > max_rows or rows / share_read > EXTRAPOLATION_MARGIN * max_rows:
         raise TooLargeError(f"{name}: about {rows / share_read:,.0f} rows, and the limit is {max_rows:,}")
 
 
@@ -125,7 +125,7 @@ def check_length(path: Path, mark: bytes, max_rows: int) -> None:
                 for sample in range(SAMPLES):
                     file.seek(sample * size // SAMPLES)
                     marks += file.read(SAMPLE_BYTES).count(mark)
-                if (rows := marks * size // (SAMPLES * SAMPLE_BYTES)) > 1.005 * max_rows:  # past any doubt
+                if (rows := marks * size // (SAMPLES * SAMPLE_BYTES)) > SAMPLING_MARGIN * max_rows:
                     check_rows(path, rows, max_rows)
             return
     if size * limits.PACKING_RATIO < max_rows * len(mark):
@@ -156,7 +156,7 @@ def open_text(
 
 
 def _encoding_of(start: bytes) -> str:
-    """The encodings that editors and spreadsheets save in. A guess among more would garble short files."""
+    """The encoding, of those that editors and spreadsheets save in. Guessing more garbles short files."""
     if marked := [name for mark, name in BYTE_ORDER_MARKS.items() if start.startswith(mark)]:
         return marked[0]
     try:

@@ -80,7 +80,7 @@ def read_tasks(
     has_graph: Callable[[str | None], bool] | None = None,
     features: Sequence[str] = (),
 ) -> TaskTable:
-    """In file order. A task without a deadline has inf, and one without a class null.
+    """The tasks in file order. A task without a deadline has inf, and one without a class null.
 
     A task whose class `has_graph` needs no size or work, and is given none.
     """
@@ -92,7 +92,7 @@ def read_tasks(
     )
     if has_graph:
         tasks = _beside_graphs(tasks, table, ("size_mb", work), has_graph)
-    table.refuse(tasks, work, tasks[work].is_null(), "the cell is empty")
+    table.refuse_empty(tasks, work)
     if work == "cycles":
         table.matches.pop("cycles_per_bit", None)
     else:
@@ -112,7 +112,7 @@ def _beside_graphs(
     replaced = []
     for name in amounts:
         if name in tasks.columns:
-            table.refuse(tasks, name, is_whole & tasks[name].is_null(), "the cell is empty")
+            table.refuse_empty(tasks, name, is_whole)
             replaced += [table.matches[name].header] * tasks[name].filter(~is_whole).is_not_null().any()
         elif is_whole.any():
             row = tasks["row"].filter(is_whole)[0]

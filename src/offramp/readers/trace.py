@@ -41,7 +41,7 @@ class Trace:
 
     @property
     def span_s(self) -> float:
-        """From the first row to the last: the same whether or not the file has its empty steps."""
+        """The time from the first row to the last, the same whether or not the file has its empty steps."""
         return round(self.duration_s - float(self.time_s[0]), 6)
 
     @property
@@ -57,13 +57,13 @@ class Trace:
         return float(reached_s[-1] - starts_s[0] - idle_s), float((ends_s - starts_s).sum())
 
     def each_vehicles_s(self, from_s: float, to_s: float) -> NDArray[np.float64]:
-        """Its time on the road."""
+        """Each vehicle's time on the road."""
         starts_s, ends_s = (np.clip(times_s, from_s, to_s) for times_s in self.leg_times_s)
         return np.bincount(self.leg_vehicle, ends_s - starts_s, len(self.vehicles)).astype(float)
 
     @cached_property
     def distance_m(self) -> float:
-        """Driven by all vehicles, jumps aside."""
+        """The distance driven by all vehicles, jumps aside."""
         steps_m = np.hypot(np.diff(self.x_m), np.diff(self.y_m))
         steps_m[self.leg_start[1:-1] - 1] = 0
         return float(steps_m.sum())

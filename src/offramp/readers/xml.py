@@ -15,6 +15,11 @@ from offramp.readers.source import BLOCK_BYTES, CutOffError, Stream, first_bytes
 FIRST_CHUNK_BYTES = 2**16
 
 
+def is_true(value: str) -> bool:
+    """Whether SUMO takes an attribute's value for true."""
+    return value.lower() in ("1", "true", "yes", "on", "x", "t")
+
+
 def root_of(path: Path) -> str | None:
     """The name of the outermost element, without any prefix. None if the file is not XML."""
     start = first_bytes(path, 4 * FIRST_CHUNK_BYTES, sys.maxsize).replace(b"\0", b"")
@@ -65,7 +70,7 @@ def feed(
 
 
 def tree_of(path: Path, max_bytes: int) -> ElementTree.Element:
-    """A small file, whole."""
+    """The root element of a small file, which is read whole."""
     parser, builder = new_parser(path), ElementTree.TreeBuilder()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     parser.CharacterDataHandler = builder.data

@@ -51,7 +51,7 @@ class Buildings:
 
     @property
     def corners(self) -> pl.DataFrame:
-        """To draw: `ring`, `x_m` and `y_m`. Courtyards run the other way round."""
+        """The corners to draw, as `ring`, `x_m` and `y_m`. Courtyards run the other way round."""
         import shapely
 
         rings = shapely.get_rings(shapely.orient_polygons(self.footprints))
@@ -76,7 +76,7 @@ class Buildings:
         return pairs
 
     def away_m(self, points_m: NDArray[np.float64]) -> NDArray[np.float64]:
-        """From each point to its nearest building."""
+        """The distance from each point to its nearest building."""
         import shapely
 
         found = self._tree.query_nearest(shapely.points(points_m), return_distance=True, all_matches=False)
@@ -87,7 +87,7 @@ class Buildings:
 
 
 def read_buildings(source: Source, trace: Trace | None) -> Buildings:
-    """From a file of polygons, or from a SUMO configuration's. Without a trace they are beside a road."""
+    """The buildings of a file of polygons, or a SUMO configuration's. With no trace they line a road."""
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"radio.buildings names a file, and cannot be a data frame; {FORMATS}")
     path = existing_file(source)
@@ -106,7 +106,7 @@ def read_buildings(source: Source, trace: Trace | None) -> Buildings:
 
 
 def own_buildings(source: Source, trace: Trace) -> Buildings | None:
-    """Those of a trace that is a SUMO configuration or Veins' launch file, if it has any."""
+    """The buildings of a trace that is a SUMO configuration or Veins' launch file, if it has any."""
     if not (
         isinstance(source, str | os.PathLike) and Path(source).is_file() and is_configuration(Path(source))
     ):
@@ -162,7 +162,7 @@ def _placed(path: Path, outlines: Outlines, trace: Trace | None) -> NDArray[np.f
 def _from_metres(
     path: Path, location: dict[str, str], x_m: Axis, y_m: Axis, trace: Trace
 ) -> tuple[Axis, Axis]:
-    """A file that states its projection may have been made for another cut of the network."""
+    """Metres in the trace's frame. A file that states its projection may be of another cut of the map."""
     own = location_of(path, location).projection if "projParameter" in location else None
     if own and trace.projection and own != trace.projection:
         return trace.projection.to_metres(*own.to_degrees(x_m, y_m))
@@ -183,7 +183,7 @@ def _sample_m(trace: Trace) -> NDArray[np.float64]:
 
 
 def check_near(path: object, buildings: Buildings, traffic_m: NDArray[np.float64]) -> None:
-    """Buildings in other coordinates would block nothing, without a word."""
+    """Refuse buildings far from the traffic, which would block nothing without a word."""
     away_m = buildings.away_m(traffic_m)
     if away_m.min() > FAR_M:
         raise InputError(
@@ -198,7 +198,7 @@ def check_near(path: object, buildings: Buildings, traffic_m: NDArray[np.float64
 
 
 def _check_streets(path: Path, buildings: Buildings, trace: Trace) -> None:
-    """A small shift leaves the buildings among the traffic, but across its streets. Users may be indoors."""
+    """Refuse buildings that a small shift has laid across the streets. Still users may be indoors."""
     points_m = _sample_m(trace)
     indoors, entered = (len(np.unique(side)) for side in buildings.under(points_m))
     if entered < MISPLACED_BUILDINGS or not trace.distance_m:

@@ -11,7 +11,7 @@ from offramp.errors import InputError
 from offramp.readers.buildings.outlines import BUILDING, Outlines, Shape
 from offramp.readers.source import first_bytes
 from offramp.readers.tables.formats.features import degrees_from, json_of
-from offramp.readers.xml import elements, root_of
+from offramp.readers.xml import elements, is_true, root_of
 
 FORMATS = "give SUMO's polygons or GeoJSON"
 OTHER_ROOTS = {
@@ -21,12 +21,11 @@ OTHER_ROOTS = {
 }
 # OpenStreetMap's keys for areas that are something else.
 OTHER_KEYS = ("landuse", "natural", "leisure", "water", "waterway", "highway", "boundary", "place", "amenity")
-SUMO_TRUE = ("1", "true", "yes", "on", "x", "t")
 SMALLEST_M = 0.01  # a polygon within the range of degrees that is narrower than this is in degrees
 
 
 def read_outlines(path: Path, *, is_named: bool) -> Outlines:
-    """A file that `is_named` as the buildings is taken at its word where its polygons have no type."""
+    """A file's buildings. If it `is_named` as such, that includes polygons that have no type."""
     root = root_of(path)
     if root in OTHER_ROOTS and is_named:
         raise InputError(f"{path}: this is {OTHER_ROOTS[root]}")
@@ -46,7 +45,7 @@ def _sumo_shapes(path: Path) -> tuple[list[Shape], dict[str, str]]:
             kind = attributes.get("type", "").lower().partition(".")[0]  # as in building.yes
             kind = "" if kind == "unknown" else kind  # polyconvert's word for none
             ring = _sumo_ring(path, attributes) if kind in (BUILDING, "") else np.empty((0, 2))
-            is_in_degrees = attributes.get("geo", "").lower() in SUMO_TRUE or _seems_degrees(ring)
+            is_in_degrees = is_true(attributes.get("geo", "")) or _seems_degrees(ring)
             shapes.append(Shape(kind, [[ring]], is_in_degrees))
     return shapes, location
 
@@ -60,7 +59,7 @@ def _sumo_ring(path: Path, attributes: dict[str, str]) -> NDArray[np.float64]:
 
 
 def _ring(points: Any) -> NDArray[np.float64]:
-    """Without any heights."""
+    """A ring's corners, without any heights."""
     ring = np.array([point[:2] for point in points], float).reshape(len(points), 2)
     if not np.isfinite(ring).all():
         raise ValueError
@@ -72,7 +71,7 @@ def _could_be_degrees(ring: NDArray[np.float64]) -> bool:
 
 
 def _seems_degrees(ring: NDArray[np.float64]) -> bool:
-    """Older versions of SUMO wrote degrees with no mark."""
+    """Whether a ring is too small for metres. Older versions of SUMO wrote degrees with no mark."""
     return len(ring) > 2 and abs(ring[0, 0]) <= 180 and 0 < np.ptp(ring, axis=0).max() < SMALLEST_M
 
 
@@ -115,7 +114,7 @@ def _polygons(geometry: dict[str, Any] | None) -> list[Any]:
 
 
 def _kind(properties: dict[str, Any]) -> str:
-    """By OpenStreetMap's tags, or by a type as SUMO's polygons have, or by Geofabrik's `fclass`."""
+    """What a feature is, by OpenStreetMap's tags, a type as in SUMO, or Geofabrik's `fclass`."""
     tags = properties.get("tags") if isinstance(properties.get("tags"), dict) else properties
     tags = {key.lower(): str(value).lower() for key, value in (tags or {}).items() if value not in (None, "")}
     if "building" in tags:

@@ -91,7 +91,7 @@ def read_factory(
 
 
 def check_workbook(path: str | Path) -> None:
-    """Only a workbook can hold both the devices and the servers."""
+    """Refuse any file but a workbook, which alone can hold both the devices and the servers."""
     if not zipfile.is_zipfile(existing_file(path)):
         raise InputError(
             f"{path}: not a whole xlsx workbook; give one, or a devices table and a servers table"
@@ -99,7 +99,7 @@ def check_workbook(path: str | Path) -> None:
 
 
 def read_links(source: Source) -> FactoryTable:
-    """Rows with one name under `link` all have that link's `link_mbps`."""
+    """The links between zones. Rows with one name under `link` all have that link's `link_mbps`."""
     frame, table = read_table(source, layouts.LINKS, keep=True)
     again = ~frame.select(pl.struct("device_zone", "server_zone").is_first_distinct()).to_series()
     table.refuse(frame, "server_zone", again, "the link to {} is listed twice")
@@ -107,7 +107,7 @@ def read_links(source: Source) -> FactoryTable:
 
 
 def read_assignment(source: Source) -> pl.DataFrame:
-    """`server` and `backup` are null for a device that has none."""
+    """Each device's `server` and `backup`, which are null where it has none."""
     frame, table = read_table(source, layouts.ASSIGNMENT, key="device")
     if "server" not in frame.columns:
         raise InputError(f"{table.sheet.place}: no column for server")
@@ -115,7 +115,7 @@ def read_assignment(source: Source) -> pl.DataFrame:
 
 
 def _with_columns_of_work(devices: Unread, servers: Unread, sampled: list[str]) -> tuple[Unread, Unread]:
-    """Instructions go with speeds in MIPS, and run times with relative speeds. Neither gives the other."""
+    """Both tables with their columns of work: instructions and MIPS, or run times and relative speeds."""
     if devices.called(GPU_RUNTIME[0]) or "gpu_runtime_s" in sampled:
         servers = servers.plus(GPUS, GPU_SPEED)
     in_mips = [header for header in servers.called(SPEED_MIPS) if states_its_unit(header, SPEED_MIPS)]
@@ -183,14 +183,10 @@ def _spare_numbers(unread: Unread, fewest: int) -> dict[int, str]:
         block = next(sheet.blocks(list(spare), set()), None) if spare else None
         if block is None:
             return spare
-        cells = {
-            at: block[str(at)]
-            .cast(pl.String, strict=False)
-            .str.strip_chars()
-            .replace(["", "NA"], None)
-            .drop_nulls()
-            for at in spare
-        }
+        texts = block.select(
+            pl.all().cast(pl.String, strict=False).str.strip_chars().replace(["", "NA"], None)
+        )
+        cells = {at: texts[str(at)].drop_nulls() for at in spare}
     return {
         at: header
         for at, header in spare.items()

@@ -30,7 +30,7 @@ class Amount(NamedTuple):
 
 
 def shared_amounts(device_headers: Mapping[int, str], server_headers: Mapping[int, str]) -> list[Amount]:
-    """Among columns of numbers, by position: those with the same name in both tables that state an amount."""
+    """The amounts that both tables state under one name, among their columns of numbers by position."""
     amounts: dict[str, Amount] = {}
     for at, header in server_headers.items():
         name, unit = _name_and_unit(header)

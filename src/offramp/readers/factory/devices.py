@@ -14,7 +14,7 @@ from offramp.readers.tables.table import InputTable
 
 
 def read_devices(unread: Unread, amounts: Mapping[str, int], samples: FactoryTable | None) -> FactoryTable:
-    """`amounts` has the position of each further resource, and `samples` any measured run times."""
+    """The devices. `amounts` has the position of each further resource, and `samples` any run times."""
     frame, table = unread.read("device", amounts.values())
     frame = with_runtimes(
         frame, table, "work_mi" if WORK[0] in unread.layout.columns else "runtime_s", samples
@@ -42,7 +42,7 @@ def read_devices(unread: Unread, amounts: Mapping[str, int], samples: FactoryTab
 
 
 def _with_frame_periods(frame: pl.DataFrame, table: InputTable) -> pl.DataFrame:
-    """Frames come evenly, so a frame rate gives a period."""
+    """The devices with a period for each frame rate, since frames come evenly."""
     timings = pl.col("^(fps|rate_hz|period_s)$")
     twice = frame.select(pl.col("fps").is_not_null() & (pl.sum_horizontal(timings.is_not_null()) > 1))
     cause = f"the device also has a rate or a period; empty one of the cells, or {IGNORING}"

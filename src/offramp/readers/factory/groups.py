@@ -16,7 +16,7 @@ _LINE = r"(production|assembly)?line(id|name)?"
 
 
 def with_apart_groups(frame: pl.DataFrame, table: InputTable) -> pl.DataFrame:
-    """`apart` as the name of a group. A cell may instead name the device's partner."""
+    """The devices with `apart` as the name of a group. A cell may instead name the device's partner."""
     frame = frame.with_columns(_group("apart"))
     refuse_two_spellings("keep-apart groups", [frame["apart"]])
     cells, names = frame["apart"], frame["device"]
@@ -34,7 +34,7 @@ def lone_groups(devices: pl.DataFrame) -> list[str]:
 
 
 def _could_be_a_slip(frame: pl.DataFrame, is_alone: pl.Series) -> bool:
-    """A group of one is taken as meant only if it is unlike every other group and device."""
+    """Whether a group of one is the only group, or is named like another group or a device."""
     others, lone = frame.filter(~is_alone), frame["apart"].filter(is_alone).item()
     groups = others["apart"].drop_nulls().unique()
     names = pl.concat([groups, others["device"]]).str.to_lowercase()
@@ -42,7 +42,7 @@ def _could_be_a_slip(frame: pl.DataFrame, is_alone: pl.Series) -> bool:
 
 
 def _partners_as_groups(frame: pl.DataFrame, table: InputTable) -> pl.Series:
-    """A device that others name joins their group. Two that name each other are one group."""
+    """Each device's group. One that others name joins theirs, and two that name each other are one."""
     cells = dict(frame.select("device", "apart").iter_rows())
     sizes = dict(frame["apart"].drop_nulls().value_counts().iter_rows())
     # Devices 1 to 4 in the groups 1 and 2: names that are all groups in their own right name no partners.
@@ -82,7 +82,7 @@ def line_header(frame: pl.DataFrame, table: InputTable) -> str | None:
 
 
 def triggers_of_lines(lines: pl.Series, period_s: pl.Series) -> pl.Series:
-    """A line's devices that have one period fire together."""
+    """Each device's trigger, where those of a line that have one period fire together."""
     frame = pl.DataFrame({"line": lines, "period_s": period_s.round_sig_figs(12)}).with_columns(
         _group("line")
     )
@@ -92,7 +92,7 @@ def triggers_of_lines(lines: pl.Series, period_s: pl.Series) -> pl.Series:
 
 
 def with_checked_triggers(frame: pl.DataFrame, table: InputTable) -> pl.DataFrame:
-    """Only a periodic device has a `trigger` or an `offset_s`, and a trigger has one period."""
+    """The devices, of which only periodic ones may have a trigger or offset. A trigger has one period."""
     period_s = frame.get_column("period_s", default=pl.Series([None] * frame.height, dtype=pl.Float64))
     if "trigger" in frame.columns:
         frame = frame.with_columns(_group("trigger"))

@@ -19,7 +19,7 @@ _KINDS = (
 
 
 def refuse_unpaired(device_headers: Sequence[str], server_headers: Sequence[str]) -> None:
-    """Among the columns not used, one in each table that is about the same hardware."""
+    """Refuse two unused columns, one in each table, that are about the same hardware."""
     for kind in _KINDS:
         need, held = (
             next((header for header in headers if header[:1] != "#" and re.search(kind, header)), None)
@@ -46,7 +46,7 @@ def refuse_two_spellings(what: str, columns: Iterable[pl.Series]) -> None:
 
 
 def refuse_gpus_without_times(devices: FactoryTable, servers: FactoryTable) -> None:
-    """Work on a GPU that is stated as work on the CPU would seem to run on all the cores at once."""
+    """Refuse a need of a GPU with no time there, which would seem to run on all the cores at once."""
     gpus = (header for header in servers.own.columns if units_in(header, GPUS) is not None)
     held = servers.headers.get("gpus") or next(gpus, None)
     needs = {header: name for name, header in devices.headers.items() if name.startswith(amount_column(""))}

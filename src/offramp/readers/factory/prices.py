@@ -9,12 +9,11 @@ from offramp.errors import InputError
 from offramp.readers.catalogues import currency_in, same_currency
 from offramp.readers.factory.amounts import words_of
 from offramp.readers.factory.table import Unread
-from offramp.readers.tables.headers import Column
+from offramp.readers.tables.headers import MONEY, Column
 from offramp.readers.tables.matching import IGNORING
 
 MONTH_H = 730
-_MONEY = r"[$€£¥]|\b(usd|eur|gbp|cny)\b"
-_PRICE = rf"price|cost|\brent|lease|\bfees?\b|{_MONEY}"
+_PRICE = rf"price|cost|\brent|lease|\bfees?\b|{MONEY}"
 _PURCHASE = r"((server|list|unit) )?price|(purchase|hardware|upfront)( price| cost)?|unit cost|capex"
 _NOT_A_SERVERS = r"\b(v?cpu|core|[gt]i?b|kwh|device|user|task|cents?|k|keur|kusd)\b"  # or not in whole money
 _SECOND = r"\b(s|sec|second)$"
@@ -71,7 +70,7 @@ def prices_in(servers: Unread) -> list[Price]:
 
 
 def with_prices(frame: pl.DataFrame, prices: list[Price], place: str) -> pl.DataFrame:
-    """With `price` and `price_per_month`. Each row may have its rent under another period."""
+    """The servers with `price` and `price_per_month`. Each row may have its rent under another period."""
     rents = [price for price in prices if price.times_a_month]
     for index, one in enumerate(rents):
         for other in rents[:index]:
@@ -109,9 +108,9 @@ def _times_a_month(words: str) -> float | None:
 
 
 def _is_purchase(header: str) -> bool:
-    """Beside the name there may be a currency, but nothing else: `Price (kEUR)` is not understood."""
+    """Whether it heads a purchase price, with at most a currency: `Price (kEUR)` is not understood."""
     bare = re.sub(r"[(\[]\s*[A-Z]{3}\s*[)\]]", "", header)
-    return bool(re.fullmatch(_PURCHASE, " ".join(re.sub(_MONEY, "", words_of(bare)).split())))
+    return bool(re.fullmatch(_PURCHASE, " ".join(re.sub(MONEY, "", words_of(bare)).split())))
 
 
 def _either(one: str, other: str) -> str:

@@ -11,8 +11,9 @@ from offramp.readers.factory.table import FactoryTable
 from offramp.readers.source import Source
 from offramp.readers.tables.table import InputTable, read_table
 
+Z_99 = NormalDist().inv_cdf(0.99)
 # A lognormal's 99th percentile over its mean is exp(zσ − σ²/2), which is greatest at σ = z.
-MAX_P99_OVER_MEAN = math.exp(NormalDist().inv_cdf(0.99) ** 2 / 2)
+MAX_P99_OVER_MEAN = math.exp(Z_99**2 / 2)
 _ROUNDING = 1e-12  # between a mean and a percentile in different units
 _P99_OF = {mean.name: p99.name for mean, p99 in (WORK, RUNTIME, GPU_RUNTIME)}
 
@@ -23,16 +24,14 @@ def read_samples(source: Source) -> FactoryTable:
     times = [name for name in _P99_OF if name in frame.columns]
     for name in times:
         is_due = pl.col(name).is_not_null().any().over("device") | pl.all_horizontal(pl.col(times).is_null())
-        table.refuse(
-            frame, name, frame.select(pl.col(name).is_null() & is_due).to_series(), "the cell is empty"
-        )
+        table.refuse_empty(frame, name, frame.select(is_due).to_series())
     return FactoryTable.of(frame, table)
 
 
 def with_runtimes(
     frame: pl.DataFrame, table: InputTable, cpu: str, samples: FactoryTable | None
 ) -> pl.DataFrame:
-    """With a mean for each device under `cpu`, and percentiles that a lognormal can have."""
+    """The devices with a mean for each under `cpu`, and percentiles that a lognormal can have."""
     if samples is not None:
         frame = _with_sampled_means(frame, samples.rows)
     for mean, p99 in _P99_OF.items():
@@ -45,7 +44,7 @@ def with_runtimes(
         untimed &= frame["gpu_runtime_s"].is_null()
         frame = frame.with_columns(pl.col("gpu_runtime_s").replace(0, None))
     if cpu in table.matches:
-        table.refuse(frame, cpu, untimed, "the cell is empty")
+        table.refuse_empty(frame, cpu, untimed)
     table.refuse(frame, "device", untimed, f"{{}} has no run time; give it {cpu}, or samples in --runtimes")
     return frame.with_columns(pl.col(cpu).fill_null(0))
 

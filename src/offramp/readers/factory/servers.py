@@ -18,7 +18,7 @@ _SCHEDULINGS |= dict.fromkeys(("fifo", "fcfs", "firstcome", "firstcomefirstserve
 
 
 def read_servers(unread: Unread, amounts: Mapping[str, int], prices: list[Price]) -> FactoryTable:
-    """`amounts` has the position of each further resource, and `unread` has the `prices` named."""
+    """The servers. `amounts` has the position of each further resource, and `unread` names the `prices`."""
     frame, table = unread.read("server", amounts.values())
     expected = {column.name for column in unread.layout.columns}
     for index, name in enumerate(amounts):
@@ -65,7 +65,7 @@ def _with_scheduling(frame: pl.DataFrame, table: InputTable) -> pl.DataFrame:
 
 
 def _with_owned(frame: pl.DataFrame, table: InputTable) -> pl.DataFrame:
-    """`owned` as a number, which is part of `count`. A yes is all of a row's servers."""
+    """The servers with `owned` as a number, which is part of `count`. A yes is all of a row's servers."""
     count = frame.get_column("count", default=pl.Series([None] * frame.height, dtype=pl.Int64))
     words = frame["owned"].replace("NA", None).fill_null("0").str.to_lowercase()
     flags = words.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)

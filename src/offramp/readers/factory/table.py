@@ -22,7 +22,7 @@ class FactoryTable:
 
     @classmethod
     def of(cls, frame: pl.DataFrame, table: InputTable, amounts: Iterable[str] = ()) -> "FactoryTable":
-        """With each of the `amounts`, which `Unread.read` numbered, under its name."""
+        """A table that was read, with each of the `amounts`, which `Unread.read` numbered, under its name."""
         names = {f"amount{index}": amount_column(name) for index, name in enumerate(amounts)}
         matches = {names.get(name, name): match for name, match in table.matches.items()}
         return cls(
@@ -54,7 +54,7 @@ class Unread:
 
     @classmethod
     def open(cls, source: Source, layout: Layout, columns: ColumnNames, *possible: Column) -> "Unread":
-        """The `possible` columns help to find the row of headers, and in a workbook the sheet."""
+        """Read the headers. The `possible` columns help to find their row, and in a workbook the sheet."""
         with open_sheet(source, layout.plus(*possible).named(columns)) as sheet:
             return cls(source, layout, sheet.place, sheet.headers, entries_of(columns))
 
@@ -87,7 +87,7 @@ class Unread:
         return replace(self, layout=self.layout.plus(*columns))
 
     def naming(self, columns: Mapping[int, Column]) -> "Unread":
-        """With these columns at these positions, in place of any name that the user gave them."""
+        """The table with these columns at these positions, in place of any name that the user gave them."""
         entries, new = list(self.entries), {at: f"{column.name}={at + 1}" for at, column in columns.items()}
         for index, name in enumerate(Name.each_of(self.entries)):
             if len(positions := name.positions_in(self.headers)) == 1:
@@ -95,7 +95,7 @@ class Unread:
         return replace(self, entries=(*entries, *new.values())).plus(*columns.values())
 
     def read(self, key: str, amounts: Iterable[int]) -> tuple[pl.DataFrame, InputTable]:
-        """The amounts at these positions are read as `amount0` and so on."""
+        """Read the rows, with the amounts at these positions as `amount0` and so on."""
         high = math.inf if key == "server" else Column.high
         whole = self.naming(
             {at: Column(f"amount{index}", f"amount{index}", high=high) for index, at in enumerate(amounts)}
@@ -103,9 +103,7 @@ class Unread:
         frame, table = read_table(self.source, whole.layout, key=key, columns=whole.entries, keep=True)
         for pair in position_pairs(table.sheet.place, table.matches):
             for one, other in (pair, pair[::-1]):
-                table.refuse(
-                    frame, one, frame[one].is_null() & frame[other].is_not_null(), "the cell is empty"
-                )
+                table.refuse_empty(frame, one, frame[other].is_not_null())
         if "x_m" in frame.columns:
             check_metres(frame, table)
         return frame, table

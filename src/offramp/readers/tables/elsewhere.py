@@ -44,6 +44,6 @@ _ALL = (
 
 
 def all_but(own: Sequence[Column]) -> tuple[Column, ...]:
-    """Those that a vehicular table with these columns has no use for."""
+    """The settings that a vehicular table with these columns has no use for."""
     names = {column.name for column in own}
     return tuple(column for column in _ALL if column.name not in names)

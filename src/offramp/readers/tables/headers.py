@@ -12,7 +12,10 @@ from offramp.readers import limits
 from offramp.readers.tables.naming import ColumnNames, Name
 from offramp.readers.tables.units import Units, factor_of, is_a_unit
 
-_MONEY = r"[$€£¥]|\b(?:usd|eur|gbp|cny)\b"
+MONEY = r"[$€£¥]|\b(?:usd|eur|gbp|cny)\b"
+LONGEST_HEADER = 80  # a longer cell is a title or a note
+REQUIRED_SCORE = 10  # of a required or named column in a row of headers, where any other scores 1
+SIMILARITY = 0.8  # from which a word is taken for a slip of the fingers
 _NO_UNIT = r"(?i:epsg|utm|wgs|yy|hh|gmt|utc|unix|epoch)|^[A-Z]{2,3}T\b"  # a datum, format or time zone
 
 
@@ -69,7 +72,7 @@ class Layout:
         ]
         if len(named) + len(found) < 2 <= sum(map(is_value, headers)):  # a row of data that says "bus"
             return 0
-        return 10 * len(named) + sum(1 + 9 * column.required for column in found)
+        return REQUIRED_SCORE * len(named) + sum(REQUIRED_SCORE if one.required else 1 for one in found)
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class Match:
 
 
 def is_value(cell: str) -> bool:
-    """A number, a time or a point, which a header hardly ever is."""
+    """Whether it is a number, a time or a point, which a header hardly ever is."""
     return bool(re.fullmatch(r"[+-]?\.?\d[\d.,:/ TZeE+-]*|POINT ?\(.*", cell))
 
 
@@ -100,7 +103,7 @@ def states_its_unit(header: str, column: Column) -> bool:
 
 
 def rank_of(header: str, column: Column) -> int:
-    """Offramp's own name wins; then, as for "SITE_ID" beside "NAME", the earlier pattern."""
+    """How well a header fits, the least best: Offramp's own name, then the column's patterns in order."""
     if letters_of(header).lower() == letters_of(column.name):
         return -1
     return [_split(header, pattern, column) is None for pattern in column.called.split()].index(False)
@@ -137,7 +140,7 @@ def unit_of_any(header: str, known: Units) -> str | None:
 @functools.lru_cache(maxsize=2**14)
 def units_in(header: str, column: Column) -> list[str] | None:
     """The units that a header states if it names the column, else None."""
-    if len(header) > 80 or header.startswith("#") or sum(map(str.isdigit, header)) > 4:
+    if len(header) > LONGEST_HEADER or header.startswith("#") or sum(map(str.isdigit, header)) > 4:
         return None
     splits = (_split(header, pattern, column) for pattern in column.called.split())
     return next((units for units in splits if units is not None), None)
@@ -171,14 +174,14 @@ def letters_of(text: str) -> str:
 
 
 def resembles(header: str, column: Column) -> bool:
-    if column.resembles is None or header.startswith("#") or len(header) > 80:
+    if column.resembles is None or header.startswith("#") or len(header) > LONGEST_HEADER:
         return False
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", header).lower()
-    words = " ".join(re.findall(r"\bp\d\d+|[a-z]+", re.sub(_MONEY, " price ", spaced)))
-    spellings = [column.name.replace("_", " "), max(column.name.split("_"), key=len)]
+    words = " ".join(re.findall(r"\bp\d\d+|[a-z]+", re.sub(MONEY, " price ", spaced)))
+    name, longest = column.name.replace("_", " "), max(column.name.split("_"), key=len)
     # A slip of the fingers seldom changes the first letter, and another one makes another word: VRAM.
     return bool(
         re.search(rf"\b({column.resembles})\b", words)
-        or (words[:1] == column.name[0] and difflib.get_close_matches(spellings[0], [words], cutoff=0.8))
-        or (len(spellings[1]) > 7 and difflib.get_close_matches(spellings[1], words.split(), cutoff=0.8))
+        or (words[:1] == name[0] and difflib.get_close_matches(name, [words], cutoff=SIMILARITY))
+        or (len(longest) > 7 and difflib.get_close_matches(longest, words.split(), cutoff=SIMILARITY))
     )

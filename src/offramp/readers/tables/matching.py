@@ -50,7 +50,7 @@ def refusal(place: str, faults: Sequence[str]) -> InputError:
 
 
 class _Matching:
-    """Gathers every fault, so that the user mends them in one go."""
+    """One match of headers to columns. It gathers every fault, so that the user mends them in one go."""
 
     def __init__(self, headers: Sequence[str], layout: Layout) -> None:
         self.headers, self.layout = headers, layout
@@ -116,7 +116,7 @@ class _Matching:
         self.found[column.name] = Match(column, best, header, factor, named=self.given.get(best, ""))
 
     def _is_anothers(self, header: str, column: Column) -> bool:
-        """Where a name and a quantity are called alike, the unit tells: "Link" and "Link (Mbps)"."""
+        """Whether its unit, or lack of one, gives a header to a like column: "Link" or "Link (Mbps)"."""
         if units_in(header, column) is None:
             return False
         alike = (other for other in self.layout.columns if units_in(header, other) is not None)
@@ -127,7 +127,7 @@ class _Matching:
         )
 
     def _find_point(self) -> None:
-        """One column may hold both coordinates, as GIS tools write them: POINT (11.3 44.5)."""
+        """Find a column that holds both coordinates, as GIS tools write them: POINT (11.3 44.5)."""
         if not self.has_positions:
             return
         by_name = {column.name: column for column in self.layout.columns}
@@ -210,5 +210,5 @@ class _Matching:
 
 
 def _could_be(header: str, column: Column) -> bool:
-    """A bare "size" or "range" in a GPS log is more likely something else than the setting."""
+    """Whether a header may mean a setting. A bare "size" or "range" in a GPS log is something else."""
     return column.units is None or states_its_unit(header, column)

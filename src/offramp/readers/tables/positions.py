@@ -1,6 +1,7 @@
 """The columns that say where something is."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,24 +12,12 @@ from offramp.readers.tables.table import InputTable
 
 _OF = "(pos|position|coord|location|gps|utm|raw|site|rsu|vehicle|device|server)?"
 _SUFFIX = "(pos|position|coord|coordinate)?"
+_SWAPPED = ". Are lat and lon swapped? If they are metres, name them y_m and x_m"
 
 
 def _axis(name: str, called: str, unit: units.Units, high: float, resembles: str) -> Column:
-    advice = (
-        ". Are lat and lon swapped? If they are metres, name them y_m and x_m"
-        if unit is units.DEGREES
-        else ""
-    )
-    return Column(
-        name,
-        called,
-        units=unit,
-        needs_unit=False,
-        low=-high,
-        high=high,
-        resembles=resembles,
-        if_beyond=advice,
-    )
+    axis = Column(name, called, units=unit, needs_unit=False, low=-high, high=high, resembles=resembles)
+    return replace(axis, if_beyond=_SWAPPED) if unit is units.DEGREES else axis
 
 
 POSITIONS = (
@@ -64,7 +53,7 @@ def could_be_degrees(east: pl.Series, north: pl.Series) -> bool:
 
 
 def check_metres(frame: pl.DataFrame, table: InputTable) -> None:
-    """Bare x and y are metres only if they cannot be degrees."""
+    """Refuse a bare x and y that could be degrees."""
     x, y = table.matches["x_m"], table.matches["y_m"]
     swapped_too = could_be_degrees(frame["x_m"], frame["y_m"]) or could_be_degrees(frame["y_m"], frame["x_m"])
     if x.factor is None and swapped_too and (frame["x_m"] % 1 != 0).any():

@@ -35,7 +35,7 @@ def open_sheet(source: Source, layout: Layout) -> Iterator[Sheet]:
 
 
 def _open(source: Source, layout: Layout) -> AbstractContextManager[Sheet]:
-    """A file is known by its content, not its name."""
+    """A source's sheet. A file's format is known by its content, not its name."""
     if not isinstance(source, str | os.PathLike):
         return open_frame(source, layout)
     path = existing_file(source)
@@ -147,7 +147,7 @@ class InputTable:
     def _column(self, cells: pl.DataFrame, values: pl.Series, match: Match) -> pl.Series:
         name, kind = values.name, match.column.kind
         if match.column.required:
-            self.refuse(cells, name, cells[name].is_null(), "the cell is empty")
+            self.refuse_empty(cells, name)
         if kind == "flag":
             words = values.cast(pl.String).str.to_lowercase()
             flags = words.replace_strict(FLAGS, default=None, return_dtype=pl.Boolean)
@@ -166,6 +166,10 @@ class InputTable:
             others = f"; likewise {int(wrong.sum()) - 1:,} more below" if wrong.sum() > 1 else ""
             hint = _about(block.filter(wrong).drop("row", "^#.*$").row(0))
             raise (_StrayRowError if hint else InputError)(f"{place}: {cause}{hint}{others}")
+
+    def refuse_empty(self, block: pl.DataFrame, name: str, where: pl.Series | bool = True) -> None:
+        """Raise for a column's first empty cell, among the rows `where` it is needed."""
+        self.refuse(block, name, block[name].is_null() & where, "the cell is empty")
 
     def _checked(self, cells: pl.DataFrame, numbers: pl.Series, match: Match) -> pl.Series:
         column = match.column
@@ -186,12 +190,10 @@ class InputTable:
         low = f"is less than {column.low:g}{column.if_beyond}" if column.low else "is negative"
         self.refuse(cells, column.name, numbers < column.low, f"{{}} {low}")
         if column.above_low:
-            self.refuse(
-                cells, column.name, numbers < column.low + 1e-15, f"{{}} must be above {column.low:g}"
-            )
-        self.refuse(
-            cells, column.name, numbers > column.high, f"{{}} is more than {column.high:g}{column.if_beyond}"
-        )
+            is_least = numbers < column.low + 1e-15
+            self.refuse(cells, column.name, is_least, f"{{}} must be above {column.low:g}")
+        high = f"is more than {column.high:g}{column.if_beyond}"
+        self.refuse(cells, column.name, numbers > column.high, f"{{}} {high}")
         if column.kind == "whole":
             self.refuse(cells, column.name, numbers % 1 != 0, "{} is not a whole number")
             return numbers.cast(pl.Int64)
@@ -249,7 +251,7 @@ def read_table(
     table.kept = pl.DataFrame(own)
     frame = whole.select(*table.matches, pl.col("row").cast(pl.Int64))
     if key in frame.columns:
-        table.refuse(frame, key, frame[key].is_null(), "the cell is empty")
+        table.refuse_empty(frame, key)
         if (again := ~frame[key].is_first_distinct()).any():
             first = frame.filter(pl.col(key) == frame[key].filter(again)[0])["row"][0]
             table.refuse(frame, key, again, f"{{}} is a duplicate of row {first}")

@@ -14,7 +14,14 @@ SILENCE_S = 120  # irregular sampling: a pause this short is never an absence
 LONGEST_SILENCE_S = 3600  # with dates: a longer one always is
 MISSED_SAMPLES = 2  # in a row, of a table on a regular step
 
+USUAL_GAPS = 5  # irregular sampling: a pause of so many of a vehicle's is an absence
+GRID_TOLERANCE, REGULAR_SHARE = 0.01, 2 / 3  # of a step; and of the gaps, which are one step if it is regular
+
 NOISE_M = 50  # a receiver that stands still wanders less
+TURNING_SHARE = 0.6  # of its long steps: one vehicle does not turn back more often
+SAMPLED_STEPS = 100_000
+# Stated speeds over those between positions. A straight line is shorter than the road, more so if long.
+LEAST_RATIO, SHORT_DETOUR, LONG_DETOUR, LONG_STEP_M = 0.6, 1.5, 4, 200
 
 STANDING_MPS = 0.1  # SUMO's own threshold
 SIDESTEP_M = 10  # a change of lanes moves a vehicle at once, at any speed
@@ -59,12 +66,12 @@ def joined(rows: Rows, points: Points, *, dated: bool) -> NDArray[np.bool_]:
 
 
 def _check_one_track(rows: Rows, points: Points, long: NDArray[np.bool_]) -> None:
-    """Several vehicles' rows, taken in turn for one's, go back and forth however slowly they are sampled."""
+    """Refuse a log that goes back and forth, as several vehicles' rows do when taken for one's."""
     at = np.flatnonzero(long[:-1] & long[1:])
     headers = [header for header in points.ignored if not header.startswith("#")]
     if headers and len(at) > max(5, 0.2 * len(long)):
         onward = sum((m[at + 1] - m[at]) * (m[at + 2] - m[at + 1]) for m in (rows["x"], rows["y"]))
-        if np.mean(onward < 0) > 0.6:
+        if np.mean(onward < 0) > TURNING_SHARE:
             raise InputError(
                 f"{points.place}: as one vehicle's log, it turns back at most steps. {SEVERAL_VEHICLES}; if "
                 f"not, start these headers with #: {', '.join(map(repr, headers[:20]))}"
@@ -77,7 +84,7 @@ def _short_teleports(
     steps_m: NDArray[np.float64],
     gaps_s: NDArray[np.float64],
 ) -> NDArray[np.intp]:
-    """SUMO moves a vehicle that is stuck to the next street, which may be near, and usually at full speed."""
+    """The steps in which SUMO moved a stuck vehicle to a street nearby, usually at full speed."""
     at = np.flatnonzero(present & (speeds_mps[:-1] < STANDING_MPS) & (steps_m > SIDESTEP_M))
     reachable_mps = ACCELERATION_MPS2 * gaps_s[at]
     beyond_m = steps_m[at] - np.maximum(speeds_mps[at + 1], reachable_mps) * gaps_s[at]
@@ -91,15 +98,15 @@ def _check_time_unit(
     steps_m: NDArray[np.float64],
     gaps_s: NDArray[np.float64],
 ) -> None:
-    """A speed column, be it in m/s, mph or km/h, shows times that are not in the unit they were taken in."""
-    at = at[:: 1 + len(at) // 100_000]
+    """Refuse times that a speed column, be it in m/s, mph or km/h, shows to be in another unit."""
+    at = at[:: 1 + len(at) // SAMPLED_STEPS]
     stated = (rows["speed"][at] + rows["speed"][at + 1]) / 2 * (points.speed_unit_mps or 1)
     moving = (rows["speed"][at] > 0) & (rows["speed"][at + 1] > 0) & (stated > 2) & (steps_m[at] > 0)
     if moving.sum() < max(2, 0.05 * len(at)):
         return
     ratio = float(np.median(stated[moving] * gaps_s[at[moving]] / steps_m[at[moving]]))
-    detours = 1.5 if np.median(steps_m[at[moving]]) < 200 else 4  # a straight line is shorter than the road
-    if not 0.6 < ratio < detours * (1 if points.speed_unit_mps else 3.6):
+    detours = SHORT_DETOUR if np.median(steps_m[at[moving]]) < LONG_STEP_M else LONG_DETOUR
+    if not LEAST_RATIO < ratio < detours * (1 if points.speed_unit_mps else 3.6):
         raise InputError(
             f"{points.place}: the speeds in {points.columns['speed']!r} are {ratio:.3g} times what the "
             f"positions and {points.columns['time_s']!r} give. State the times' unit, as in time_ms or "
@@ -121,8 +128,8 @@ def _longest_silence_s(
     usual_s = np.zeros(vehicle.max() + 1)
     usual_s[usual["vehicle"].to_numpy()] = usual["gap"].to_numpy()
     if dated:
-        return (5 * usual_s).clip(SILENCE_S, LONGEST_SILENCE_S)[vehicle]
+        return (USUAL_GAPS * usual_s).clip(SILENCE_S, LONGEST_SILENCE_S)[vehicle]
     steps = gaps_s[same] / step_s
-    on_a_grid = (np.abs(steps - steps.round()) < 0.01 * steps).all()
-    regular = on_a_grid and (np.abs(steps - 1) < 0.01).mean() >= 2 / 3
-    return ((MISSED_SAMPLES + 1.5) * usual_s if regular else (5 * usual_s).clip(SILENCE_S))[vehicle]
+    on_a_grid = (np.abs(steps - steps.round()) < GRID_TOLERANCE * steps).all()
+    regular = on_a_grid and (np.abs(steps - 1) < GRID_TOLERANCE).mean() >= REGULAR_SHARE
+    return ((MISSED_SAMPLES + 1.5) * usual_s if regular else (USUAL_GAPS * usual_s).clip(SILENCE_S))[vehicle]

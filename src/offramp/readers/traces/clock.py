@@ -127,7 +127,7 @@ class Clock:
         return first * unit_s, seconds
 
     def _unit_s(self, style: str, largest: float) -> float:
-        """Unix times from 2001 to 2096 in ms, µs or ns; otherwise seconds."""
+        """The unit of the numbers: ms, µs or ns if that makes them Unix times from 2001 to 2096."""
         units_s = () if style != "number" or self.in_seconds else (1e-3, 1e-6, 1e-9)
         return next((unit_s for unit_s in units_s if 1e9 < largest * unit_s < 4e9), 1.0)
 
@@ -174,7 +174,7 @@ def _are_hhmmss(numbers: NDArray[np.float64]) -> bool:
 
 
 def _passes_midnight(seconds: NDArray[np.float64]) -> bool:
-    """Times of day just before and just after midnight, and none for hours on end between them."""
+    """Whether there are times just before and just after midnight, and none for hours between them."""
     if not (seconds.min() < 300 and 86400 - 300 < seconds.max() < 86400):
         return False
     return bool(np.diff(np.unique(seconds)).max() > 8 * 3600)

@@ -5,7 +5,7 @@ import numpy as np
 from offramp.errors import InputError
 from offramp.readers.projection import Axis, Projection
 from offramp.readers.trace import Coordinates
-from offramp.readers.traces.breaks import Rows
+from offramp.readers.traces.breaks import SAMPLED_STEPS, Rows
 from offramp.readers.traces.points import Points
 
 EARTH_DIAMETER_M = 12_742_000
@@ -16,7 +16,7 @@ CRAWL = 1e-3  # a second: in metres nothing moves so slowly, and in degrees no v
 def settle_coordinates(points: Points, rows: Rows, given: Coordinates | None, *, dated: bool) -> Coordinates:
     shown: Coordinates | None
     x, y, pace = rows["x"], rows["y"], _pace(rows)
-    speeds = rows["speed"][:: 1 + len(x) // 100_000]
+    speeds = rows["speed"][:: 1 + len(x) // SAMPLED_STEPS]
     mean_speed = np.nansum(speeds) / max(np.isfinite(speeds).sum(), 1)
     metres_per_unit = mean_speed / pace if pace and mean_speed > 0.1 else 0
     if max(-x.min(), x.max()) > 180 or max(-y.min(), y.max()) > 90:
@@ -52,7 +52,7 @@ def settle_coordinates(points: Points, rows: Rows, given: Coordinates | None, *,
 
 def _pace(rows: Rows) -> float:
     """The mean speed in the file's own unit, from a sample of steps, jumps aside."""
-    at = np.arange(0, len(rows["x"]) - 1, 1 + len(rows["x"]) // 100_000)
+    at = np.arange(0, len(rows["x"]) - 1, 1 + len(rows["x"]) // SAMPLED_STEPS)
     at = at[rows["vehicle"][at] == rows["vehicle"][at + 1]]
     time_s, x, y = (rows[name][at + 1] - rows[name][at] for name in ("time_s", "x", "y"))
     speeds = np.hypot(x, y) / time_s

@@ -92,14 +92,10 @@ def _gather(points: Points, given: Coordinates | None) -> tuple[float, Rows]:
 
 
 def _sort(rows: Rows, points: Points) -> None:
-    """By vehicle, then time. Of rows that share both, the same one stays whatever the file's order."""
+    """Sort by vehicle and time. Of rows that share both, the same one stays whatever the file's order."""
     in_order = (rows["time_s"][1:] >= rows["time_s"][:-1]).all()
-    _take(
-        rows,
-        np.argsort(rows["vehicle"], kind="stable")
-        if in_order
-        else np.lexsort((rows["time_s"], rows["vehicle"])),
-    )
+    by_vehicle = np.argsort(rows["vehicle"], kind="stable") if in_order else None
+    _take(rows, np.lexsort((rows["time_s"], rows["vehicle"])) if by_vehicle is None else by_vehicle)
     again = np.append(False, (np.diff(rows["vehicle"]) == 0) & (np.diff(rows["time_s"]) == 0))
     if not again.any():
         return
@@ -118,7 +114,7 @@ def _sort(rows: Rows, points: Points) -> None:
 
 
 def _drop_unplaced(rows: Rows, points: Points) -> None:
-    """A row whose position SUMO did not know still shows that its vehicle was on the road."""
+    """Drop the rows whose position SUMO did not know. They still show that a vehicle was on the road."""
     placed = (np.abs(rows["x"]) <= FARTHEST) & (np.abs(rows["y"]) <= FARTHEST)
     if placed.all():
         return
@@ -132,7 +128,7 @@ def _drop_unplaced(rows: Rows, points: Points) -> None:
 
 
 def _crop(rows: Rows, points: Points, window: Window) -> None:
-    """To the window's rows, and those between which a vehicle enters or leaves it."""
+    """Keep the window's rows, and those between which a vehicle enters or leaves it."""
     time_s, same = rows["time_s"], np.diff(rows["vehicle"]) == 0
     late_enough = (time_s >= window.from_s) | np.append(same & (time_s[1:] > window.from_s), False)
     early_enough = (time_s <= window.to_s) | np.append(False, same & (time_s[:-1] < window.to_s))

@@ -84,14 +84,8 @@ def read_streets(trace: Trace) -> pl.DataFrame | None:
     middles = [(name, len(lanes), lanes[len(lanes) // 2].split()) for name, lanes in streets if lanes]
     schema = pl.Schema({"name": pl.String(), "lanes": pl.Int64(), "point": pl.List(pl.String)})
     points = pl.DataFrame(middles, schema, orient="row").with_row_index("street").explode("point")
-    x_m, y_m = (
-        points["point"]
-        .str.split(",")
-        .list.get(at, null_on_oob=True)
-        .cast(pl.Float64, strict=False)
-        .to_numpy()
-        for at in (0, 1)
-    )
+    pairs = points["point"].str.split(",").list
+    x_m, y_m = (pairs.get(at, null_on_oob=True).cast(pl.Float64, strict=False).to_numpy() for at in (0, 1))
     if not np.isfinite(x_m + y_m).all():
         raise InputError(f"{trace.network}: a lane's shape is not a list of positions")
     placed = from_network(trace, x_m, y_m) if len(points) else None
@@ -104,7 +98,7 @@ def _location(path: Path) -> Location:
 
 
 def location_of(path: Path, location: dict[str, str]) -> Location:
-    """From the attributes of a <location> element, which SUMO's polygons may have too."""
+    """The location in the attributes of a <location> element, which SUMO's polygons may have too."""
     try:
         offset_m = np.array(location["netOffset"].split(",")[:2], float).reshape(2)
         low_m, high_m = np.array(location["convBoundary"].split(","), float).reshape(2, 2)

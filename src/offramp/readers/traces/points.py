@@ -43,6 +43,8 @@ class Window:
 
 @dataclass
 class Points:
+    """The rows so far, and what the file has said of them."""
+
     place: str
     clock: Clock
     # Samples may miss an absence or a fix; SUMO's miss nothing; waypoints are joined however far apart.
@@ -108,7 +110,7 @@ class Points:
 
 
 def _speeds(cells: pl.Series | None, count: int) -> NDArray[np.float32]:
-    """They only help to check the rest, so one that cannot be read is NaN."""
+    """A block's speeds. They only help to check the rest, so one that cannot be read is NaN."""
     if cells is None:
         return np.broadcast_to(np.float32(np.nan), count)
     speeds = cells.cast(pl.Float32, strict=False)

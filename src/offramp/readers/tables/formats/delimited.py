@@ -69,7 +69,7 @@ def _tabbed(text: str) -> str:
 
 
 def _check_full(path: Path, block: pl.DataFrame, width: int) -> None:
-    """Between spaces an empty cell leaves no sign, and would shift those after it to other columns."""
+    """Refuse a short row. Between spaces an empty cell leaves no sign, and would shift those after it."""
     short = block.filter(pl.col(str(width - 1)).is_null() & pl.any_horizontal(pl.exclude("row") != ""))
     if short.height:
         raise InputError(
@@ -130,7 +130,7 @@ def _top_rows(top: list[str], separator: str) -> list[tuple[list[str], int]]:
 
 
 def _ends_in_mid_row(chunk: str, separator: str, width: int) -> bool:
-    """A last line that lacks cells, or some of the decimals that SUMO gives every number of a column."""
+    """Whether the last line lacks cells, or some of the decimals that SUMO gives every number of a column."""
     if chunk.endswith("\n"):
         return False
     before, last = (line.split(separator) for line in ("\n" + chunk).rsplit("\n", 2)[-2:])
@@ -154,7 +154,7 @@ def _plain_block(chunk: str, separator: str, positions: list[int], first_row: in
 
 
 def _quoted_rows(path: Path, chunk: str, rest: TextIO, separator: str, row: int) -> Iterator[list[str]]:
-    """Slower than polars, but right about stray quotes. Reads on if the chunk ends in a quoted cell."""
+    """A chunk's rows, read on if it ends in a quoted cell. polars is faster, but wrong on stray quotes."""
     lines = io.StringIO(chunk)
     reader = _reader(itertools.chain(lines, _lines(path, rest)), separator, strict=True)
     try:

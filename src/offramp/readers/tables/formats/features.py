@@ -51,7 +51,7 @@ def from_geojson(path: Path) -> Sheet:
 
 
 def degrees_from(path: Path, document: dict[str, Any]) -> Any:
-    """A function of its positions. GeoJSON is in degrees, but GIS tools write and name other systems."""
+    """The function that turns its positions into degrees, since GIS tools write and name other systems."""
     system = (document.get("crs") or {}).get("properties", {}).get("name", "CRS84")
     if system.endswith(("CRS84", ":4326")):
         return lambda lon, lat: (lon, lat)

@@ -50,7 +50,7 @@ def open_frame(frame: Any, layout: Layout) -> Iterator[Sheet]:
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Without pyarrow, which polars' own conversion needs for text."""
+    """A pandas column in polars, without the pyarrow that polars' own conversion needs for text."""
     if column.dtype.kind in "iuf" and (values := column.to_numpy()).dtype.kind in "iuf":
         return pl.Series(values, nan_to_null=True)
     cells = zip(column, column.isna(), strict=True)

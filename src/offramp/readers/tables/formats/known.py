@@ -96,7 +96,7 @@ def _no_header(sheet: Sheet, layout: Layout) -> InputError:
 
 
 def _opencellid(sheet: Sheet, range_at: int, layout: Layout) -> Sheet:
-    """OpenCelliD's range is in metres, and 0 where it is not known."""
+    """OpenCelliD's sheet as meant: its range is in metres, and 0 where it is not known."""
     is_known = pl.col(str(range_at)).cast(pl.Float64, strict=False).ne_missing(0)
 
     def blocks(wanted: list[int], needed: set[int]) -> Iterator[pl.DataFrame]:
@@ -110,7 +110,7 @@ def _opencellid(sheet: Sheet, range_at: int, layout: Layout) -> Sheet:
 
 
 def _porto(sheet: Sheet, positions: list[int]) -> Sheet:
-    """Porto's taxis have a row for each trip, with its start and a list of points."""
+    """A row for each point of Porto's taxis, which have one for each trip, with its start and points."""
     trip, start, line = (pl.col(str(position)) for position in positions)
 
     def blocks(wanted: list[int], _: set[int]) -> Iterator[pl.DataFrame]:

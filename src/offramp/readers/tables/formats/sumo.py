@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def tidy(headers: Sequence[str]) -> list[str]:
-    """As SUMO spells them, should a spreadsheet have changed that."""
+    """The headers as SUMO spells them, should a spreadsheet have changed that."""
     return [header.lower().replace(" ", "_") for header in headers]
 
 

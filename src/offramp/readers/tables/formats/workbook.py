@@ -16,7 +16,7 @@ from openpyxl.utils import get_column_letter, range_boundaries
 
 from offramp.errors import InputError
 from offramp.readers import limits
-from offramp.readers.tables.headers import Layout
+from offramp.readers.tables.headers import REQUIRED_SCORE, Layout
 from offramp.readers.tables.sheet import HEADER_WITHIN_ROWS, Header, Sheet, find_header, text_block
 
 EXCEL_ROWS = 2**20
@@ -55,7 +55,7 @@ def open_workbook(path: Path, layout: Layout) -> Iterator[Sheet]:
 
 
 class _Page(NamedTuple):
-    """openpyxl gives a sheet's formulas or their saved results, and a missing result as an empty cell."""
+    """A worksheet twice, since openpyxl gives either its formulas or their saved results."""
 
     written: Any
     results: Any  # None where there are none to trust
@@ -101,15 +101,10 @@ def _choose(path: Path, pages: list[_Page], layout: Layout) -> tuple[_Page, Head
     for page in pages:
         rows = list(itertools.islice(page.rows(limits.COLUMNS, 1), HEADER_WITHIN_ROWS))
         header = find_header(rows, layout)
-        required = min(header.score // 10, sum(column.required for column in layout.columns))
+        required = min(header.score // REQUIRED_SCORE, sum(column.required for column in layout.columns))
         named = page.written.title.strip().lower().removesuffix("s") == layout.name.removesuffix("s")
-        found = header.score > 0
-        likeness = (
-            named and (found or bool(layout.names)),
-            required,
-            found,
-            page.written.sheet_state == "visible",
-        )
+        found, is_visible = header.score > 0, page.written.sheet_state == "visible"
+        likeness = named and (found or bool(layout.names)), required, found, is_visible
         choices.append((likeness, page, header, [*rows, []][header.end]))
     rank = max(choice[0] for choice in choices)
     best = [choice[1:] for choice in choices if choice[0] == rank]
@@ -140,7 +135,7 @@ def _merged_down(sheet_xml: bytes) -> dict[int, dict[int, int]]:
 def _filled_down(
     rows: Iterator[list[str]], first: int, merged: dict[int, dict[int, int]]
 ) -> Iterator[list[str]]:
-    """A merged cell counts for each of its rows that holds anything else."""
+    """The rows, with a merged cell's text in each of its rows that holds anything else."""
     spanning: dict[int, tuple[int, str]] = {}
     for number, row in enumerate(rows, first):
         spanning = {at: (last, text) for at, (last, text) in spanning.items() if last >= number}

@@ -13,7 +13,7 @@ from offramp.readers.own_columns import as_trait
 from offramp.readers.source import CutOffError, check_length, check_rows
 from offramp.readers.traces.clock import Clock
 from offramp.readers.traces.points import NOT_VEHICLES, UNLIMITED, Points, Window
-from offramp.readers.xml import feed, new_parser
+from offramp.readers.xml import feed, is_true, new_parser
 
 MAX_DEPTH = 20
 _VALUE = '"[ !#-%\'-;=-~]*"'  # printable ASCII with nothing to unescape
@@ -57,13 +57,13 @@ class _Reader:
         self.parser.EndElementHandler = self._end
 
     def _comment(self, text: str) -> None:
-        """SUMO records its options at the top: the only sign that x and y are degrees."""
+        """Read the options that SUMO records at the top, the only sign that x and y are degrees."""
         if not self.depth and re.search(r"<fcd-output\s", text):
             geo = re.search(r'<fcd-output\.geo value="(\w+)"', text)
             self._set_geo(geo[1] if geo else "false")
 
     def _set_geo(self, value: str) -> None:
-        self.points.stated = "degrees" if value.lower() in ("true", "1", "yes", "on", "x", "t") else "metres"
+        self.points.stated = "degrees" if is_true(value) else "metres"
 
     def _root(self, *_: object) -> None:
         self.depth = 1

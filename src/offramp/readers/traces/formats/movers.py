@@ -11,6 +11,8 @@ from offramp.readers.tables.headers import Column, Layout, Match, rank_of, units
 from offramp.readers.tables.sheet import Sheet
 from offramp.readers.tables.table import InputTable, open_sheet
 
+ROW_NUMBERS = 0.9  # of the rows: a column with more distinct values only numbers them
+TOLD_APART = 0.75  # of the rows, at least, by their vehicle and time
 _MOVER = "vehicle|veh|car|taxi|cab|bus|truck"
 VEHICLE = Column(
     "vehicle",
@@ -24,7 +26,7 @@ IDENTIFIER = r"(?i)^[^#]*(id|ident\w*|[ _]no|number|name|code|plate|imei|mmsi|vi
 def vehicle_column(
     source: Source, layout: Layout, sheet: Sheet, matches: Mapping[str, Match]
 ) -> Match | None:
-    """None for the log of one vehicle."""
+    """The column that names the vehicles; None for the log of one."""
     chosen = matches.get("vehicle")
     if chosen and (chosen.named or rank_of(chosen.header, VEHICLE) <= 0):
         return chosen
@@ -80,7 +82,7 @@ def _first_rows(
 
 
 def _could_be_vehicles(rows: pl.DataFrame, name: str) -> bool:
-    """Not if it numbers the rows, has gaps, or gives one name to vehicles that are on the road together."""
-    if rows[name].has_nulls() or rows[name].n_unique() > 0.9 * len(rows):
+    """Whether it has no gaps, does not number the rows, and tells apart rows of the same time."""
+    if rows[name].has_nulls() or rows[name].n_unique() > ROW_NUMBERS * len(rows):
         return False
-    return rows.select(name, "time").n_unique() > 0.75 * len(rows.drop("row").unique())
+    return rows.select(name, "time").n_unique() > TOLD_APART * len(rows.drop("row").unique())

@@ -16,7 +16,7 @@ ADVICE = "write the trace as XML, or with --person-fcd-output"
 
 
 class Persons:
-    """A vehicle is on a lane and a person on an edge, except in a mesoscopic run, which has no lanes."""
+    """Which rows are persons: those on an edge and no lane, except in a mesoscopic run, which has none."""
 
     def __init__(self, headers: Sequence[str]) -> None:
         ids = [header.removeprefix("timestep_") for header in tidy(headers) if header.endswith("_id")]
@@ -56,7 +56,7 @@ class Persons:
 
 
 def _has_unnamed_person(cells: pl.DataFrame) -> bool:
-    """SUMO writes a step's vehicles in order of id, and then its persons."""
+    """Whether a row follows its step's vehicles, which SUMO writes in order of id before its persons."""
     time, name, named = pl.col("time_s"), pl.col("vehicle"), pl.col("named")
     if cells["vehicle"].dtype != pl.String or cells["time_s"].rle().len() > cells["time_s"].n_unique():
         return False  # rewritten by another program

@@ -30,7 +30,7 @@ ROOTS = ("configuration", "sumoConfiguration", "launch")
 
 
 def is_configuration(path: Path) -> bool:
-    """SUMO's, under any name, or the launch file with which Veins starts one."""
+    """Whether it is SUMO's configuration, under any name, or the launch file of Veins."""
     return path.suffix.lower() == ".sumocfg" or root_of(path) in ROOTS
 
 
@@ -71,19 +71,21 @@ class SumoConfiguration:
     def inputs(self) -> list[Path]:
         """Every file that the run reads, included ones too."""
         named = (file for files in self._files.values() for file in files)
-        found = list(dict.fromkeys([self._given, self.path, *named]))
-        for path in found:  # grows as it goes
-            if path not in (self._given, self.path, self.network):
-                found += [file for file in dict.fromkeys(self._included_by(path)) if file not in found]
-        return found
+        return self._with_included([self._given, self.path, *named], (self._given, self.path, self.network))
 
     def additional_files(self) -> list[Path]:
-        """Those that may hold polygons, included ones too."""
-        names = ("additional-files", "additional", "a")
-        found = list(dict.fromkeys(file for name in names for file in self._files.get(name, [])))
+        """The files that may hold polygons, included ones too."""
+        named = [
+            file for name in ("additional-files", "additional", "a") for file in self._files.get(name, [])
+        ]
+        return [path for path in self._with_included(named) if root_of(path) is not None]
+
+    def _with_included(self, files: list[Path], unread: tuple[Path, ...] = ()) -> list[Path]:
+        found = list(dict.fromkeys(files))
         for path in found:  # grows as it goes
-            found += [file for file in dict.fromkeys(self._included_by(path)) if file not in found]
-        return [path for path in found if root_of(path) is not None]
+            if path not in unread:
+                found += [file for file in dict.fromkeys(self._included_by(path)) if file not in found]
+        return found
 
     def run(self, read: Callable[[Path], Trace]) -> Trace:
         """Run SUMO in a temporary folder and read its floating-car data."""
@@ -179,7 +181,7 @@ def _file_keys(element: str, attributes: dict[str, str]) -> list[str]:
 
 
 def _names_files(path: Path) -> bool:
-    """A quick look that spares parsing large route files on every run."""
+    """Whether it may name other files, by a quick look that spares parsing large route files on every run."""
     with io.BufferedReader(Stream(path)) as file:
         while chunk := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES):
             text = chunk.replace(b"\0", b"")

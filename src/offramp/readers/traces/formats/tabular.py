@@ -63,7 +63,7 @@ def read_tabular(
     window: Window | None,
     traits: Sequence[str] = (),
 ) -> Points:
-    """One table, or a folder of them."""
+    """The points of one table, or of a folder of them."""
     layout = with_own(TRACE, traits).named(columns)
     if window:
         layout = replace(layout, max_rows=UNLIMITED, max_bytes=UNLIMITED)
@@ -139,14 +139,8 @@ class _Log:
         if sumo:
             attributes = sumo_attributes(sheet.headers)
             named = {at for name in self.layout.names for at in name.positions_in(sheet.headers)}
-            headers = [
-                sheet.headers[at]
-                if at in named
-                else attribute
-                if attribute in (*SUMOS_COLUMNS, *self.traits)
-                else ""
-                for at, attribute in enumerate(attributes)
-            ]
+            read = [name if name in (*SUMOS_COLUMNS, *self.traits) else "" for name in attributes]
+            headers = [sheet.headers[at] if at in named else name for at, name in enumerate(read)]
         matches = match_headers(sheet.place, headers, self.layout)
         pairs = position_pairs(sheet.place, matches)
         # Of two pairs, x and y count only if they state their unit, or the user chose them.
@@ -192,7 +186,7 @@ class _Log:
         points.ignored = list(dict.fromkeys([*points.ignored, *self.table.ignored]))
 
     def _add(self, cells: pl.DataFrame, *, first: bool) -> pl.DataFrame:
-        """Returns the rows that are kept. Those without a position are empty steps, or have no fix."""
+        """Add a block, and return its kept rows. Those with no position are empty steps, or have no fix."""
         points, table, (east, north) = self.points, self.table, self.pair
         time = table.matches["time_s"]
         of_day = "hhmmss" in letters_of(time.called).lower()
@@ -214,7 +208,7 @@ class _Log:
             block, needed = block.with_columns(vehicle=pl.lit(self.vehicle)), placed
         points.skipped[NO_FIX] += int((block["vehicle"].fill_null("NA").ne("NA") & ~needed).sum())
         for name in ("vehicle", east, north):
-            table.refuse(block, name, needed & block[name].is_null(), "the cell is empty")
+            table.refuse_empty(block, name, needed)
         if "date" in block.columns:
             block = block.with_columns(time_s=self._with_dates(block))
         unread = points.clock.add(block["time_s"], placed.cast(pl.Int64).to_numpy())
@@ -229,7 +223,7 @@ class _Log:
         return cells.filter(placed).filter(kept)
 
     def _with_dates(self, block: pl.DataFrame) -> pl.Series:
-        """A column of dates completes times of day."""
+        """The times of day, completed by the column of dates."""
         day, time = block["date"].cast(pl.String).str.strip_suffix(" 00:00:00"), block["time_s"]
         if time.dtype == pl.String:
             day = day.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")

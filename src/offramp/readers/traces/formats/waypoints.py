@@ -32,7 +32,7 @@ def points_of(path: Path, nodes: Mapping[str, Waypoints], window: Window | None)
 
 
 def is_bonnmotion(path: Path) -> bool:
-    """By its name, or by lines of waypoints that no table has, since they differ in length."""
+    """Whether it is named so, or has lines of waypoints that differ in length as no table's do."""
     start = first_bytes(path, 2**16, sys.maxsize).decode("utf-8-sig", "replace")
     if ".movements" in map(str.lower, path.suffixes) or start.startswith(WITH_HEIGHTS):
         return True
