@@ -37,16 +37,19 @@ def auto(model: Model, settings: SolverSettings) -> Outcome:
 
 
 def _try_as_tiny(incumbent: Incumbent) -> None:
+    """Give a tiny model to HiGHS whole."""
     model, proof = incumbent.problem, incumbent.parameters.proof
-    most = proof.tiny_pairs * (3 if isinstance(model, Plant) and model.survives else 1)
+    most = proof.tiny_pairs * (proof.tiny_backups if isinstance(model, Plant) and model.survives else 1)
     if choice_count(model) <= most and not incumbent.is_proved:
         from offramp.assignment.search.proof import branch_and_bound
 
-        incumbent.run(lambda: branch_and_bound(incumbent, incumbent.share(0.5), nodes=proof.tiny_nodes))
+        incumbent.run(
+            lambda: branch_and_bound(incumbent, incumbent.share(proof.tiny_share), nodes=proof.tiny_nodes)
+        )
 
 
 def _search(incumbent: Incumbent, reserve: np.ndarray | None) -> np.ndarray | None:
-    """Returns the prices of the limits, where they alone say what room is worth."""
+    """Run the loop. Returns the prices of the limits, where they alone say what room is worth."""
     if isinstance(incumbent.problem, Plant):
         from offramp.assignment.search.plans.operators import plant_operators
 
@@ -68,9 +71,9 @@ def _search(incumbent: Incumbent, reserve: np.ndarray | None) -> np.ndarray | No
 def _load_kernels(incumbent: Incumbent) -> None:
     """Run the compiled loops once on a toy, so that compiling does not use up a time limit."""
     if isinstance(incumbent.problem, Plant):
-        from offramp.assignment.search.plans.purchases import has_tree
+        from offramp.assignment.search.plans.facility_location import has_tree
 
-        _load_refilling()
+        _load_ruin_recreate()
         if not has_tree(incumbent):
             return
         _load_tree()
@@ -82,7 +85,7 @@ def _toy() -> Problem:
 
 
 @functools.cache
-def _load_refilling() -> None:
+def _load_ruin_recreate() -> None:
     greedy_choice(Incumbent(Plant.of(_toy()), SolverSettings()))
 
 

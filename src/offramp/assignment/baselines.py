@@ -20,12 +20,12 @@ def greedy(model: Model, settings: SolverSettings) -> Outcome:
 
 
 def greedy_choice(incumbent: Incumbent) -> np.ndarray | None:
-    """Devices with the most to lose go first, each to its cheapest server that still has room.
+    """A greedy choice: devices of most regret go first, each to its cheapest server that still has room.
 
     In a plant the largest go first, each where it adds least, buying as they go.
     """
     if isinstance(model := incumbent.problem, Plant):
-        from offramp.assignment.search.plans.trials import filled
+        from offramp.assignment.search.plans.purchase_search import filled
 
         return filled(model, incumbent.settings.start, incumbent.budget)
     incumbent.budget.charge(calls=model.device_count / 10)
@@ -65,10 +65,10 @@ def random_search(problem: Problem, settings: SolverSettings) -> Outcome:
 def first_fit(
     problem: Problem, order: np.ndarray, preference: np.ndarray, deadline: float
 ) -> np.ndarray | None:
-    """In `order`, each device takes its pair of least `preference` that still has room."""
+    """The choice in which each device, in `order`, takes its pair of least `preference` that has room."""
     choice, room = problem.cheapest_choice(preference), problem.capacity * (1 + ROUNDING)
     for device in order if problem.resource_count else ():
-        pairs = slice(*problem.first_pair[device : device + 2])
+        pairs = problem.pairs_of_device(device)
         fits = (problem.need[pairs] <= room[problem.server[pairs]]).all(axis=1)
         if not fits.any() or time.perf_counter() > deadline:
             return None

@@ -15,14 +15,13 @@ from offramp.assignment.model.problem import Problem
 from offramp.assignment.solver import Outcome, SolverSettings
 from offramp.interrupts import ctrl_c_calls
 
-LOADING_SHARE = 0.3
-MAX_LOADING_S = 1.5
+LOADING_SHARE, MAX_LOADING_S = 0.3, 1.5  # the most of a time limit that loading code may take
 FEWEST_STALLED_STEPS = 60
 Model = TypeVar("Model", Problem, Plant)
 
 
 class Incumbent(Generic[Model]):
-    """For a plant, its `choice` is a plan. A search inside another is given a part of that one's `budget`."""
+    """The best `choice` so far, which for a plant is a plan. An inner search gets a part of a `budget`."""
 
     def __init__(self, problem: Model, settings: SolverSettings, budget: Budget | None = None) -> None:
         self.problem: Model = problem
@@ -88,7 +87,7 @@ class Incumbent(Generic[Model]):
 
     @contextmanager
     def loading(self) -> Iterator[None]:
-        """Loading code counts against a time limit, but only so far: a first run compiles for seconds."""
+        """A stretch of loading code, which counts against a time limit only so far, since it may compile."""
         before = time.perf_counter()
         yield
         counted_s = min(LOADING_SHARE * self.settings.time_limit_s, MAX_LOADING_S)

@@ -91,11 +91,13 @@ class Proof:
     max_pairs_unanswered: int = 50_000  # while no valid choice is known, it gets the whole problem
     max_plant_choices: int = 3_000
     tiny_pairs: int = 200  # HiGHS mostly proves these sooner than the compiled search would load
+    tiny_backups: int = 3  # times as many choices, where each is of a server and a backup
     tiny_nodes: int = 300
+    tiny_share: float = 0.5  # of the whole limit
 
 
 @dataclass(frozen=True)
-class Purchases:
+class FacilityLocation:
     """Branch and bound on which servers to buy, exchanges of servers, and the race between purchases."""
 
     tree_share: float = 0.25
@@ -115,8 +117,8 @@ class Purchases:
 
 
 @dataclass(frozen=True)
-class Refilling:
-    """Ruin and recreate, under any rules."""
+class PurchaseMoves:
+    """The moves between purchases under any rules, and the ruin and recreate that fits devices on each."""
 
     share: float = 1.0
     share_beside_race: float = 0.1
@@ -124,13 +126,14 @@ class Refilling:
     exchange_share: float = 0.6
     proposal_share: float = 0.3
     replacing_share: float = 0.6
-    whole_models: float = 0.2  # the share of replacements that give up a model and all dearer ones
     thinning_share: float = 0.3
     thinned_servers: int = 20  # the fewest that a plan must have for that
+    whole_models: float = 0.2  # the share of replacements that give up a model and all dearer ones
     preferred_models: float = 0.3  # and that buy a model on which some of their devices would cost less
-    failed_trims: int = 1
+    outlay: float = 1.5  # the most that a replacement may buy of a model, in times the price given up
     level_exchanges: float = 0.3  # the share of exchanges that keep the price, and do not lower it
     sampled_exchanges: int = 400
+    leeway: float = 0.1  # of what devices pay above their least: how much dearer a purchase may be
     spare_servers: int = 4  # unbought ones that a rearrangement may use
     patience: Range = Range(40, 500)  # steps without leaving less out; the most grows with each try
     max_retries: int = 10  # that add to it
@@ -147,8 +150,8 @@ class Parameters:
     annealing: Annealing = Annealing()
     propagation: Propagation = Propagation()
     proof: Proof = Proof()
-    purchases: Purchases = Purchases()
-    refilling: Refilling = Refilling()
+    facilities: FacilityLocation = FacilityLocation()
+    moves: PurchaseMoves = PurchaseMoves()
     covering_share: float = 0.25  # the bound on how many servers of each kind to buy
     relaxation_share: float = 0.3  # of the whole limit, at most, for a linear relaxation
     tie_share: float = 0.1  # of the whole limit, for choosing among plans of equal cost
@@ -156,8 +159,8 @@ class Parameters:
 
 # For that choice, which starts from a plan whose price is not to be lowered or proved.
 TIE_BREAKING = Parameters(
-    purchases=Purchases(max_pairs=0),
-    refilling=Refilling(
+    facilities=FacilityLocation(max_pairs=0),
+    moves=PurchaseMoves(
         rearranging_share=0.6, exchange_share=0.3, thinning_share=0, level_exchanges=1, preferred_models=1
     ),
     covering_share=0,

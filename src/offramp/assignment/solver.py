@@ -29,7 +29,7 @@ FEWEST_SHARED_ITERATIONS = 20
 
 @dataclass(frozen=True)
 class SolverSettings:
-    """With neither limit, `auto` stops by the work that it has done."""
+    """A solver's limits, seed and start. With neither limit, `auto` stops by the work that it has done."""
 
     time_limit_s: float = math.inf
     iterations: int | None = None  # None: PAPER_ITERATIONS for swarms and random search
@@ -44,13 +44,13 @@ class SolverSettings:
     def limited(
         cls, solver: str, time_limit_s: float | None, iterations: int | None, **others: Any
     ) -> "SolverSettings":
-        """From the limits that a user gave, or else the solver's default."""
+        """Settings with the limits that a user gave, or else the solver's default."""
         if time_limit_s is None:
             time_limit_s = math.inf if solver == "auto" or iterations else PEERS_TIME_LIMIT_S
         return cls(time_limit_s, iterations, **others)
 
     def share(self, fraction: float) -> "SolverSettings":
-        """For one of several solves that divide the limit between them, whichever limit that is."""
+        """The settings of one of several solves that divide the limit between them, whichever it is."""
         seconds = fraction * self.time_limit_s if self.time_limit_s < math.inf else math.inf
         return replace(self, time_limit_s=seconds, effort=fraction * self.effort)
 
@@ -64,6 +64,8 @@ class SolverSettings:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a solver found and proved."""
+
     assignment: np.ndarray | None  # each device's server, or a plant's plan; None if none was found
     history: list[tuple[float, float]] = field(default_factory=list)  # (step, best valid cost so far)
     history_unit: str = "iteration"  # what a step is: "iteration" or "seconds"

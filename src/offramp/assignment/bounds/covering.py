@@ -21,7 +21,7 @@ ENTRIES_AT_ONCE = 2_000  # of the rows that join the integer program in one step
 
 
 class Covering:
-    """`bound` rises with each step, and `counts` attains it. If `estimated`, it keeps the tolerances too."""
+    """A `bound` that rises with each step, and `counts` that attain it. `estimated`, it keeps tolerances."""
 
     def __init__(self, plant: Plant, covers: Covers, budget: Budget, *, estimated: bool = False) -> None:
         self._plant, self._budget, self.covers = plant, budget, covers
@@ -78,7 +78,7 @@ class Covering:
             )
 
     def _solve(self) -> bool:
-        """Whether it found any numbers."""
+        """Solve the integer program. False if it found no numbers."""
         plant, covers, kinds, rows = self._plant, self.covers, len(self.counts), len(self._active)
         shares, dearest = covers.worth[self._active] / covers.demand[self._active, None], plant.price.max()
         shares = np.where(shares > 0, np.maximum(shares, 1e-8), 0)  # HiGHS drops the least entries

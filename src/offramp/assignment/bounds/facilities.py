@@ -16,7 +16,10 @@ from offramp.compiled import kernel
 FREE, CLOSED, OPEN = -1, 0, 1
 KNAPSACK_NODES = 1_000
 ROOM_ROUNDING = 1e-11
-LOCAL_STRESS, OVERALL_STRESS = 2.0, 20.0
+LOCAL_STRESS, OVERALL_STRESS = 2.0, 20.0  # of two directions of ascent
+MOST_SHORTFALL = 0.01  # of all devices' size, for the overall one
+USAGE_MEMORY = 0.93  # the share of a server's usage that outlasts a step
+WEIGHT_RATE = 0.3  # at which the weight of a full limit grows, at the first step size
 
 
 class Facilities(NamedTuple):
@@ -82,27 +85,15 @@ class Ascent(NamedTuple):
 @kernel
 def ascend(facilities: Facilities, status: np.ndarray, duals: Duals, ascent: Ascent, state: Packing) -> float:
     """Improve `duals` in place, and return their bound."""
-    (multipliers, weights), usage, bought, served, loads = (
-        duals,
-        state.usage,
-        state.bought,
-        state.served,
-        state.loads,
-    )
-    size, servers = facilities.size, len(status)
+    (multipliers, weights), size, servers = duals, facilities.size, len(status)
+    usage, bought, served, loads = state.usage, state.bought, state.served, state.loads
     trial, trial_weights = multipliers.copy(), weights.copy()
-    unserved, direction, home = (
-        np.empty_like(multipliers),
-        np.zeros_like(multipliers),
-        np.zeros(len(multipliers), np.int64),
-    )
+    unserved, direction = np.empty_like(multipliers), np.zeros_like(multipliers)
+    home = np.zeros(len(multipliers), np.int64)
     short, near, bound = np.empty(servers), np.empty(servers), -np.inf
     for step in range(ascent.steps):
-        value = (
-            trial.sum()
-            - 1e-12 * _magnitude(trial)
-            + _solve_relaxed(facilities, status, trial, trial_weights, state)
-        )
+        value = trial.sum() - 1e-12 * _magnitude(trial)
+        value += _solve_relaxed(facilities, status, trial, trial_weights, state)
         if value > bound:
             bound = value
             for j in range(len(multipliers)):
@@ -111,7 +102,7 @@ def ascend(facilities: Facilities, status: np.ndarray, duals: Duals, ascent: Asc
                 for r in range(weights.shape[1]):
                     weights[s, r] = trial_weights[s, r]
         unserved.fill(1.0)
-        memory = min(0.93, step / (step + 1))
+        memory = min(USAGE_MEMORY, step / (step + 1))
         for s in range(servers):
             usage[s], short[s], near[s] = memory * usage[s] + (1 - memory) * bought[s], 0.0, 3.0
             for slot in range(facilities.first[s], facilities.first[s] + state.served_count[s] * bought[s]):
@@ -124,14 +115,15 @@ def ascend(facilities: Facilities, status: np.ndarray, duals: Duals, ascent: Asc
         for j in range(len(multipliers)):
             short[home[j]] += size[j] * unserved[j]
             near[home[j]] += size[j]
-        overall = OVERALL_STRESS * min(max(short.sum() / len(multipliers), -0.01), 0.01)
+        overall = OVERALL_STRESS * min(max(short.sum() / len(multipliers), -MOST_SHORTFALL), MOST_SHORTFALL)
         step_size = ascent.first_size * (ascent.last_size / ascent.first_size) ** (step / ascent.steps)
         for j in range(len(multipliers)):
             local = LOCAL_STRESS * short[home[j]] / near[home[j]]
             direction[j] = (direction[j] + math.sqrt(size[j] + 0.05) * unserved[j] + size[j] * local) / 2
             trial[j] += step_size * (direction[j] + size[j] * overall)
         for s in range(servers if weights.shape[1] > 1 else 0):
-            total, rate = 0.0, 0.3 * math.sqrt(step_size / ascent.first_size) * (state.served_count[s] > 0)
+            total, rate = 0.0, WEIGHT_RATE * math.sqrt(step_size / ascent.first_size)
+            rate *= state.served_count[s] > 0
             for r in range(weights.shape[1]):
                 trial_weights[s, r] = trial_weights[s, r] * math.exp(rate * min(loads[s, r], 2)) + 1e-3 * rate
                 total += trial_weights[s, r]

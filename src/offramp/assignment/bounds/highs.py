@@ -22,7 +22,7 @@ MOST_COUNTED = 2**31 - 1
 
 
 class Limits(NamedTuple):
-    """On one branch and bound."""
+    """The limits on one branch and bound."""
 
     budget: Budget
     nodes: int | None = None
@@ -41,7 +41,7 @@ class Highs(highspy.Highs):
             self.setOptionValue(name, value)
 
     def add_rows(self, matrix: Any, lower: np.ndarray | float, upper: np.ndarray | float) -> None:
-        """From a SciPy matrix in CSR form."""
+        """Add the rows of a SciPy matrix in CSR form."""
         rows = matrix.shape[0]
         least, most = np.full(rows, lower, float), np.full(rows, upper, float)
         self.addRows(rows, least, most, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
@@ -91,7 +91,7 @@ class Highs(highspy.Highs):
 
 
 class Program:
-    """One column a pair, one row a device, then one row a server and resource."""
+    """A problem in HiGHS: one column a pair, one row a device, then one row a server and resource."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
@@ -179,11 +179,11 @@ class Program:
         return self._problem.cheapest_choice(-values)
 
     def _columns(self, answer: np.ndarray) -> np.ndarray:
-        """Those that are 1 in an answer."""
+        """The columns that are 1 in an answer."""
         return answer
 
     def _cut_off(self, values: np.ndarray) -> None:
-        """HiGHS lets a row pass its limit by 1e-6. Cut off each set of devices that used this."""
+        """Cut off each set of devices that passes a limit by HiGHS's tolerance of 1e-6."""
         problem = self._problem
         choice = problem.cheapest_choice(-values[: len(problem.cost)])
         for server, resource in np.argwhere(problem.overdrawn(choice)):

@@ -11,7 +11,11 @@ from offramp.assignment.model.problem import Problem
 from offramp.compiled import kernel_with
 
 MAX_UNITS = 500  # of a need; the knapsacks' tables grow with it
-MAX_STEPS = 1500
+FEWEST_STEPS, MAX_STEPS = 100, 1500
+MAX_TABLE_CELLS = 2e7
+# The volume algorithm: the newest subgradient's weight, and how its step follows gains or their lack.
+AVERAGING, PATIENCE = 0.1, 20
+FIRST_STEP, LEAST_STEP, MOST_STEP, GROWTH, SHRINKAGE = 0.1, 1e-4, 2, 1.1, 0.66
 MAX_CELLS = 2e9  # table cells that one bound may fill, about half a second
 
 
@@ -55,7 +59,7 @@ def knapsack_bounds(
     device, cost, need = problem.device[candidates], problem.cost[candidates], problem.need[candidates, 0]
     room = np.minimum(problem.capacity[:, 0], np.bincount(problem.server, problem.need[:, 0], len(first) - 1))
     steps = min(MAX_STEPS, int(MAX_CELLS / (2 * problem.device_count * (room.mean() + 1))))
-    if steps < 100 or np.diff(first).max() * room.max() > 2e7:
+    if steps < FEWEST_STEPS or np.diff(first).max() * room.max() > MAX_TABLE_CELLS:
         return None
     table, items = np.zeros((np.diff(first).max() + 1, int(room.max()) + 1)), np.empty(len(cost), np.int64)
     knapsacks = _Knapsacks(first, device, cost, need.astype(np.int64), room.astype(np.int64), table, items)
@@ -71,17 +75,17 @@ def knapsack_bounds(
         problem.cost + problem.need[:, 0] * relaxation.prices[problem.server, 0]
     )
     bound, direction = pack(multipliers)
-    step_size, stalled = 0.1, 0
+    step_size, stalled = FIRST_STEP, 0
     for _ in range(steps):
-        if budget.is_spent or bound >= target or step_size < 1e-4:
+        if budget.is_spent or bound >= target or step_size < LEAST_STEP:
             break
         trial = multipliers + step_size * (target - bound) / max(direction @ direction, 1e-9) * direction
         value, unserved = pack(trial)
-        direction = 0.9 * direction + 0.1 * unserved
+        direction = (1 - AVERAGING) * direction + AVERAGING * unserved
         if value > bound:
-            multipliers, bound, step_size, stalled = trial, value, min(step_size * 1.1, 2), 0
-        elif (stalled := stalled + 1) % 20 == 0:
-            step_size *= 0.66
+            multipliers, bound, step_size, stalled = trial, value, min(step_size * GROWTH, MOST_STEP), 0
+        elif (stalled := stalled + 1) % PATIENCE == 0:
+            step_size *= SHRINKAGE
     bounds = np.empty(len(cost))
     bounds[candidates] = pack(multipliers)[0] + regret
     return bounds

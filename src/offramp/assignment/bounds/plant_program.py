@@ -13,7 +13,7 @@ from offramp.assignment.model.plant import NO_GROUP, Plant
 
 
 class PlantProgram(Program):
-    """It knows no tolerances, so its bound is a proof, and whoever takes its plans checks them."""
+    """A plant in HiGHS. It knows no tolerances, so its bound is a proof, and its plans must be checked."""
 
     def __init__(self, plant: Plant) -> None:
         problem = plant.among(np.arange(plant.server_count))
@@ -39,14 +39,14 @@ class PlantProgram(Program):
         states = servers if plant.survives else 1
         failed = np.tile(np.arange(states), pairs)
         held, state = every.repeat(states), problem.server.repeat(states) * states + failed
-        crisis = problem.server[backup] * states + problem.server[home]
+        failover = problem.server[backup] * states + problem.server[home]
         for needs, capacity, unit in zip(problem.need.T, problem.capacity.T, self._need_unit.T, strict=True):
             limited, hosts = np.isfinite(capacity), np.arange(servers).repeat(states)
             scaled, limit = (needs * (limited / unit)[problem.server]), np.where(limited, capacity, 0) / unit
             self._add(
                 [
                     (state, held, scaled[held]),
-                    (crisis, fallback, scaled[backup]),
+                    (failover, fallback, scaled[backup]),
                     (np.arange(len(hosts)), paid[hosts], -limit[hosts]),
                 ],
                 0,
@@ -56,7 +56,7 @@ class PlantProgram(Program):
         self._add(
             [
                 (group[held] * servers * states + state, held, group[held] != NO_GROUP),
-                (group[backup] * servers * states + crisis, fallback, group[backup] != NO_GROUP),
+                (group[backup] * servers * states + failover, fallback, group[backup] != NO_GROUP),
             ],
             1,
         )
@@ -70,19 +70,16 @@ class PlantProgram(Program):
         states = 1 + self._model.survives * problem.server_count
         share = np.zeros(len(links.link))
         share[crossing] = links.need[crossing] / np.maximum(links.capacity[links.link[crossing]], 1e-300)
-        held, state, share = (
-            crossing.repeat(states),
-            np.tile(np.arange(states), len(crossing)),
-            share.clip(max=2),
-        )
+        share = share.clip(max=2)
+        held, state = crossing.repeat(states), np.tile(np.arange(states), len(crossing))
         staying = (links.link[held] * states + state, held, share[held] * (state != 1 + problem.server[held]))
-        crisis = links.link[self._backup] * states + 1 + problem.server[self._home]
-        self._add([staying, (crisis, fallback, share[self._backup])], 1)
+        failover = links.link[self._backup] * states + 1 + problem.server[self._home]
+        self._add([staying, (failover, fallback, share[self._backup])], 1)
 
     def relaxed(
         self, least: np.ndarray, most: np.ndarray, budget: Budget
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        """With each server bought from `least` to `most`: what each device is worth, and what is bought.
+        """What each device is worth and what is bought, if each server is bought from `least` to `most`.
 
         None unless the linear relaxation is solved within the budget.
         """

@@ -12,6 +12,7 @@ from offramp.assignment.bounds.relaxation import relax
 from offramp.assignment.budget import Budget
 from offramp.assignment.model.links import NO_LINK
 from offramp.assignment.model.plant import Plant
+from offramp.assignment.model.problem import in_order_of_appearance
 
 SAMPLE_PAIRS = 25_000  # of more it takes a sample, since any prices give a true bound
 MAX_ROUNDED = 30  # where a server holds more devices than this, that they are whole matters little
@@ -28,12 +29,12 @@ class Prices(NamedTuple):
 
 
 class Pool:
-    """Like devices are one *class*. An `estimated` pool also keeps the tolerances, so it proves nothing."""
+    """The relaxation, with like devices as one *class*. `estimated`, it keeps tolerances, and is no proof."""
 
     def __init__(self, plant: Plant, budget: Budget, *, estimated: bool = False) -> None:
         self._whole, self._budget = plant, budget
-        _, first, self._class = np.unique(_fingerprints(plant), return_index=True, return_inverse=True)
-        self._class = np.argsort(np.argsort(first))[self._class]  # in the order of their first devices
+        self._class = in_order_of_appearance(_fingerprints(plant))[1]
+        first = np.unique(self._class, return_index=True)[1]
         self.classes = plant = plant.only(np.isin(np.arange(plant.device_count), first))
         self.size = np.bincount(self._class).astype(float)
         kinds, links = plant.kinds, plant.links
@@ -53,7 +54,7 @@ class Pool:
         )
 
     def of_all_pairs(self, values: np.ndarray) -> np.ndarray:
-        """From a value for each pair of the classes."""
+        """A value for each pair of the plant, from one for each pair of the classes."""
         kinds = self._whole.kinds
         shift = self.classes.kinds.first_pair[self._class] - kinds.first_pair[:-1]
         return values[np.arange(len(kinds.cost)) + shift[kinds.device]]
@@ -65,17 +66,14 @@ class Pool:
     def cheapest(self, budget: Budget) -> tuple[Prices, np.ndarray]:
         """The prices at the least cost, and how many of each kind are bought then, not whole."""
         plant, kinds = self._whole, len(self._whole.count)
-        if (
-            not plant.price.any()
-            and plant.links is None
-            and self._plain_columns == plant.kinds.resource_count
-        ):
+        has_only_resources = plant.links is None and self._plain_columns == plant.kinds.resource_count
+        if has_only_resources and not plant.price.any():
             prices = relax(plant.pooled, budget).prices
             prices *= np.where(prices > 0, plant.kinds.capacity, 0)
             rounded = np.zeros((kinds, self._share.shape[1] - self._plain_columns))
             return self._prices(np.c_[prices, rounded].ravel()), plant.count.astype(float)
         highs, (pairs, _), classes = self._program(), self._sample, self.classes.kinds
-        cost = (classes.cost - classes.least_per_device(classes.cost)[classes.device])[pairs]
+        cost = classes.regrets(classes.cost)[pairs]
         if (ties := self.classes.tie_break) is not None and plant.price.any():
             weight = TIE_WEIGHT * plant.price[plant.price > 0].min() / (self.least_total(np.abs(ties)) or 1)
             cost = cost + weight * ties[pairs]
@@ -98,7 +96,7 @@ class Pool:
 
     @cached_property
     def _shortage_program(self) -> Highs:
-        """It leaves as little unplaced as it can."""
+        """The program that leaves as little unplaced as it can."""
         highs, (pairs, _), classes = self._program(), self._sample, self.classes.kinds
         size = classes.least_per_device(self._share.max(axis=1, initial=0))[np.unique(classes.device[pairs])]
         unplaced = np.arange(highs.getNumCol() - len(size), highs.getNumCol())
@@ -150,7 +148,7 @@ class Pool:
         return np.maximum(-np.array(highs.getSolution().row_dual[: self._limit_count]), 0)
 
     def _prices(self, of_limits: np.ndarray) -> Prices:
-        """From the price of the whole of each limit: each kind's, and then each link."""
+        """Rents and worths, from the price of the whole of each limit: each kind's, and then each link."""
         kinds, width = len(self.classes.count), self._share.shape[1]
         of_kinds, of_links = of_limits[: kinds * width].reshape(kinds, width), of_limits[kinds * width :]
         rent = np.einsum("pr,pr->p", self._share, of_kinds[self.classes.kinds.server])
@@ -161,7 +159,7 @@ class Pool:
 
 
 def _shares(need: np.ndarray, capacity: np.ndarray) -> np.ndarray:
-    """A need that does not fit counts as twice the capacity."""
+    """Each need over its capacity, but at most 2."""
     return np.minimum(need, 2 * capacity + 1e-300) / (capacity + 5e-301)
 
 

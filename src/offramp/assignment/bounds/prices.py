@@ -20,7 +20,7 @@ class Relaxation:
 
     @classmethod
     def at(cls, problem: Problem, prices: np.ndarray, blur: float = 0.0) -> "Relaxation":
-        """Any prices from 0 up give a true bound, so none rests on a solver's tolerance."""
+        """The relaxation at any prices from 0 up, so that no bound rests on a solver's tolerance."""
         priced = problem.cost + np.einsum("pr,pr->p", problem.need, prices[problem.server])
         least = problem.least_per_device(priced)
         rent = prices[prices > 0] @ problem.capacity[prices > 0]

@@ -16,6 +16,8 @@ STAGES = 30
 TRUST_RADIUS = 16.0  # temperatures
 STEPS_PER_STAGE = 120
 SAMPLE_PAIRS = 100_000
+SAMPLE_PAIRS_PER_DEVICE, SAMPLE_DEVICES_PER_SERVER, MOST_SAMPLED = 20, 5, 0.7  # or else it takes all
+SETTLED = 2e-6  # of the bound: a stage that gains less is the last
 NEGLIGIBLE = 16.0  # temperatures above a device's best, where a pair's share is 1e-7
 
 
@@ -26,14 +28,14 @@ def smoothed_relaxation(problem: Problem, budget: Budget) -> Relaxation:
         # Pairs far from a device's best are left out, so prices may move only so far as to keep them far.
         near = latest.reduced_cost <= (NEGLIGIBLE * temperature if stage else math.inf)
         radius = TRUST_RADIUS if stage else 1e6
-        prices, hemmed_in = _ascend(_sample(problem, near), latest.prices, temperature, radius, budget)
+        prices, hit_radius = _ascend(_sample(problem, near), latest.prices, temperature, radius, budget)
         before, latest = latest, Relaxation.at(problem, prices, temperature)
         budget.charge(calls=10, elements=5 * len(problem.cost))
         best = latest if stage == 0 or latest.bound > best.bound else best
         slack = max(abs(latest.bound - before.bound), 1e-3 * temperature * problem.device_count)
-        if best.bound == math.inf or slack < 2e-6 * abs(best.bound) or budget.is_spent:
+        if best.bound == math.inf or slack < SETTLED * abs(best.bound) or budget.is_spent:
             break
-        if hemmed_in and repeats < 2 and latest.bound > before.bound:
+        if hit_radius and repeats < 2 and latest.bound > before.bound:
             repeats += 1
         else:
             temperature, repeats = temperature / COOLING, 0
@@ -45,10 +47,10 @@ def _sample(problem: Problem, near: np.ndarray) -> Problem:
     pairs = np.flatnonzero(near)
     share = max(
         SAMPLE_PAIRS / len(pairs),
-        20 * problem.device_count / len(pairs),
-        5 * problem.server_count / problem.device_count,
+        SAMPLE_PAIRS_PER_DEVICE * problem.device_count / len(pairs),
+        SAMPLE_DEVICES_PER_SERVER * problem.server_count / problem.device_count,
     )
-    if share > 0.7:
+    if share > MOST_SAMPLED:
         return problem.restricted_to(pairs)
     sampled = np.random.default_rng(0).random(problem.device_count) < share
     part = problem.part(pairs[sampled[problem.device[pairs]]])

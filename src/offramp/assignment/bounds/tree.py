@@ -37,12 +37,16 @@ HOPELESS = 0.005  # a purchase this far above the best needs no finer bound
 PLUNGE = 0.3  # a child is taken next while its bound is within this share of the gap above the least
 BEST_KEPT, CUTS_KEPT = 100, 300
 MAX_STORED_MULTIPLIERS = 3e7
-PURCHASE_WORK = 0.3  # for the linear relaxation of one purchase
+PURCHASE_WORK, PURCHASE_SIMPLEX_PAIRS = 0.3, 100_000  # for the linear relaxation of one purchase
+MOST_PLUNGED_GAP = 0.01  # of the bound
+# A server's *doubt* is its price times how far it is from being always or never bought. In mean prices:
+BRANCHING_DOUBT = 0.02  # with less for every server, the branch goes by the flipped bounds
+SETTLED_DOUBT, WEIGHING_NODES = 0.5, 8  # with more in all, only one node in so many has its purchase weighed
 
 
 def relax_purchase(problem: Problem, budget: Budget) -> Relaxation:
-    """Where a device needs the same of every server, simplex stays the faster method for long."""
-    return relax(problem, budget.part(PURCHASE_WORK), simplex_pairs=100_000)
+    """One purchase's relaxation. Where a device needs the same everywhere, simplex stays faster for long."""
+    return relax(problem, budget.part(PURCHASE_WORK), PURCHASE_SIMPLEX_PAIRS)
 
 
 class Purchase(NamedTuple):
@@ -51,6 +55,8 @@ class Purchase(NamedTuple):
 
 
 class Node(NamedTuple):
+    """Some servers decided, and the duals that bound the rest."""
+
     bound: float
     number: int
     status: np.ndarray
@@ -59,15 +65,13 @@ class Node(NamedTuple):
 
 
 class Tree:
+    """The nodes that are left, and the purchases met. A linear relaxation may take `relaxing_work`."""
+
     def __init__(
         self, problem: Problem, price: np.ndarray, budget: Budget, relaxing_work: float = math.inf
     ) -> None:
-        """A linear relaxation may take `relaxing_work`."""
-        self.facilities, self._budget, self._numbers = (
-            Facilities.of(problem, price),
-            budget,
-            itertools.count(),
-        )
+        self.facilities, self._budget = Facilities.of(problem, price), budget
+        self._numbers = itertools.count()
         self._problem, self._relaxing_work = problem, relaxing_work
         share = self.facilities.share.max(axis=1, initial=1 / problem.device_count)
         rent = np.empty(len(share))
@@ -75,9 +79,7 @@ class Tree:
         weights = np.full(problem.capacity.shape, 1 / max(problem.resource_count, 1))
         status = np.where(price > 0, FREE, OPEN).astype(np.int8)
         multipliers = problem.least_per_device(problem.cost + rent)
-        self._unit = float((multipliers - problem.least_per_device(problem.cost)).mean()) or float(
-            price.mean()
-        )
+        self._unit = float((multipliers - problem.least_per_device(problem.cost)).mean() or price.mean())
         self._next: Node | None = Node(-math.inf, next(self._numbers), status, multipliers, weights)
         self._program: PlantProgram | None = None
         self._waiting: list[Node] = []
@@ -93,7 +95,7 @@ class Tree:
 
     @property
     def bound(self) -> float:
-        """On the plans below the cutoff whose purchase has not been yielded."""
+        """The bound on the plans below the cutoff whose purchase has not been yielded."""
         return min((node.bound for node in (self._next, *self._waiting[:1]) if node), default=math.inf)
 
     @property
@@ -123,44 +125,40 @@ class Tree:
         self._budget.charge(calls=2, items=int(np.count_nonzero(status == FREE)) * len(status))
         status = np.where((status == FREE) & (flipped >= cutoff), bought, status).astype(np.int8)
         if len(free := np.flatnonzero(status == FREE)):
-            doubt = np.minimum(usage, 1 - usage) * self.facilities.price
-            server = free[
-                doubt[free].argmax()
-                if doubt[free].max() > 0.02 * self.facilities.price.mean()
-                else flipped[free].argmin()
-            ]
-            likely = usage[server] > 0.5
-            self._next, other = (
-                self._child(
-                    node, status, server, buy, flipped[server] if buy != bought[server] else -math.inf
-                )
-                for buy in (likely, not likely)
-            )
-            heapq.heappush(self._waiting, other)
-            least = self._waiting[0].bound
-            leeway = 0 if self._program else PLUNGE * min(cutoff - least, 0.01 * abs(least))
-            if self._next.bound > least + leeway:
-                heapq.heappush(self._waiting, self._next)
-                self._next = None
-            if doubt[free].sum() > 0.5 * self.facilities.price.mean() and node.number % 8:
+            doubt = (np.minimum(usage, 1 - usage) * self.facilities.price)[free]
+            mean_price = self.facilities.price.mean()
+            is_clear = doubt.max() <= BRANCHING_DOUBT * mean_price
+            server = free[flipped[free].argmin() if is_clear else doubt.argmax()]
+            likely, children = usage[server] > 0.5, []
+            for buy in (likely, not likely):
+                status[server] = OPEN if buy else CLOSED
+                bound = node.bound if buy == bought[server] else max(node.bound, flipped[server])
+                children.append(node._replace(bound=bound, number=next(self._numbers), status=status.copy()))
+            self._plunge(children[0], children[1], cutoff)
+            if doubt.sum() > SETTLED_DOUBT * mean_price and node.number % WEIGHING_NODES:
                 return None
         return None if self.has_weighed(bought) else self.weigh(bought, node, cutoff)
+
+    def _plunge(self, likely: Node, other: Node, cutoff: float) -> None:
+        """Queue a node's children, with the likely one next unless it is far above the least bound."""
+        heapq.heappush(self._waiting, other)
+        least = self._waiting[0].bound
+        leeway = 0 if self._program else PLUNGE * min(cutoff - least, MOST_PLUNGED_GAP * abs(least))
+        if likely.bound > least + leeway:
+            heapq.heappush(self._waiting, likely)
+        else:
+            self._next = likely
 
     def has_weighed(self, bought: np.ndarray) -> bool:
         return np.packbits(bought).tobytes() in self._seen
 
-    def weigh(
-        self, bought: np.ndarray, near: Node, cutoff: float, *, finely: bool = False
-    ) -> Purchase | None:
+    def weigh(self, bought: np.ndarray, near: Node, cutoff: float) -> Purchase | None:
         """Bound one purchase, starting from the multipliers of a node that is like it."""
         servers = np.flatnonzero(bought)
         self._seen.add(np.packbits(bought).tobytes())
         leaf = near._replace(bound=-math.inf, number=next(self._numbers), status=bought.astype(np.int8))
-        enough = (
-            min(cutoff, self.best[0].bound + HOPELESS * abs(self.best[0].bound))
-            if self.best and not finely
-            else cutoff
-        )
+        least = self.best[0].bound if self.best else math.inf
+        enough = min(cutoff, least + HOPELESS * abs(least))
         leaf = self._ascended(leaf, enough, NODE)[0]
         if leaf.bound < enough:
             leaf = self._priced(leaf)
@@ -170,7 +168,7 @@ class Tree:
         return Purchase(servers, leaf.bound) if leaf.bound < cutoff else None
 
     def _root(self, node: Node, cutoff: float) -> tuple[Node, np.ndarray, np.ndarray]:
-        """Subgradient steps can stall 1 % short, so the linear relaxation on the best pairs has a try."""
+        """The root, by ascent. That can stall 1 % short, so the linear relaxation's duals have a try too."""
         problem, ascended = self._problem, self._ascended(node, cutoff, ROOT)
         if ascended[0].bound >= cutoff or problem.device_count * FEWEST_CORE_OPTIONS > CORE_PAIRS:
             return ascended
@@ -196,7 +194,7 @@ class Tree:
         )
 
     def _priced(self, leaf: Node) -> Node:
-        """With the linear relaxation's duals, which subgradient steps near slowly if servers are full."""
+        """The leaf with its linear relaxation's duals, which ascent nears slowly if servers are full."""
         servers = np.flatnonzero(leaf.status)
         problem = Plant.of(self._problem).among(servers)
         self._budget.charge(calls=3, elements=3 * len(self._problem.cost))
@@ -212,24 +210,12 @@ class Tree:
         bound = max(leaf.bound, relaxation.bound + self.facilities.price[servers].sum())
         return leaf._replace(bound=bound, multipliers=multipliers, weights=weights)
 
-    def _child(self, node: Node, status: np.ndarray, server: int, buy: bool, bound: float) -> Node:
-        status = status.copy()
-        status[server] = OPEN if buy else CLOSED
-        return Node(max(node.bound, bound), next(self._numbers), status, node.multipliers, node.weights)
-
     def _ascended(self, node: Node, cutoff: float, ascent: Ascent) -> tuple[Node, np.ndarray, np.ndarray]:
-        duals, packing = (
-            Duals(node.multipliers.copy(), node.weights.copy()),
-            Packing.empty(self.facilities, self._budget.stop),
-        )
-        ascent = Ascent(
-            ascent.steps, ascent.first_size * self._unit, ascent.last_size * self._unit, float(cutoff)
-        )
+        """The node after an ascent, with each server's recent usage and its net price."""
+        duals = Duals(node.multipliers.copy(), node.weights.copy())
+        packing, unit = Packing.empty(self.facilities, self._budget.stop), self._unit
+        ascent = Ascent(ascent.steps, ascent.first_size * unit, ascent.last_size * unit, float(cutoff))
         bound = max(ascend(self.facilities, node.status, duals, ascent, packing), node.bound)
         self._budget.charge(calls=1, scanned_pairs=packing.counts[0], items=packing.counts[1])
         self._cuts.appendleft(np.r_[duals.multipliers.sum(), packing.net])
-        return (
-            node._replace(bound=bound, multipliers=duals.multipliers, weights=duals.weights),
-            packing.usage,
-            packing.net,
-        )
+        return node._replace(bound=bound, **duals._asdict()), packing.usage, packing.net

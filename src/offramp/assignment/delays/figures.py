@@ -5,7 +5,7 @@ import polars as pl
 
 from offramp.assignment.delays.scene import Scene
 from offramp.assignment.delays.simulation import Counted, Simulation
-from offramp.assignment.delays.verification import Verifier, swamped
+from offramp.assignment.delays.verification import Verifier, overloaded
 from offramp.assignment.model.floor import CPU, GPU, SEND
 from offramp.assignment.model.problem import UNASSIGNED
 
@@ -23,7 +23,7 @@ def delays_of(verifier: Verifier, hosts: np.ndarray) -> pl.DataFrame:
     """
     floor, parts = verifier.floor, list(verifier.joined_parts(hosts))
     stuck = np.concatenate(
-        [hosts[:0], *(part.devices[swamped(part.scene)[: len(part.devices)]] for part in parts)]
+        [hosts[:0], *(part.devices[overloaded(part.scene)[: len(part.devices)]] for part in parts)]
     )
     if len(stuck):
         hosts = np.where(np.isin(np.arange(len(hosts)), stuck), UNASSIGNED, hosts)

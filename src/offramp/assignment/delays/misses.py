@@ -21,7 +21,7 @@ CAUTION = 1.5  # times the worst wait that was seen
 
 
 class Verdict(NamedTuple):
-    """Of one start-up. The arrays have a row for each judged source."""
+    """Who is on time in one start-up. The arrays have a row for each judged source."""
 
     missed: np.ndarray  # the share of its tasks
     keeps: np.ndarray  # surely
@@ -96,7 +96,7 @@ class _Tally:
                 np.maximum.at(self._slowdown, queue, took_s / alone_s)
 
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of each source's share of misses. They come in clusters, which count as fewer, independent ones."""
+        """The interval of each source's share of misses. A cluster of them counts as one event."""
         simulation, scene = self._simulation, self._simulation.scene
         rate_hz = np.bincount(self.pool, simulation.rate_hz[: scene.judged])
         is_poisson = np.bincount(self.pool, scene.clock[: scene.judged] == AT_RANDOM) > 0
@@ -125,7 +125,6 @@ class _Tally:
         longest_s = np.where(network.discipline[queue] == FIFO, waited_s, slowed_s) * (own_s[:, CPU:] > 0)
         is_seen = ((self._seen[queue] >= WITNESSES) | (own_s[:, CPU:] == 0)).all(axis=1)
         is_seen &= (self._tasks[self.pool] >= FEWEST_TASKS) & (self._late[self.pool] == 0)
-        sent_s = np.maximum(crowded_s, own_s[:, SEND]) / np.maximum(
-            1 - scene.load[:judged, :3].max(axis=1), 1e-9
-        )
+        idle = np.maximum(1 - scene.load[:judged, :3].max(axis=1), 1e-9)
+        sent_s = np.maximum(crowded_s, own_s[:, SEND]) / idle
         return np.isinf(scene.allowed_s) | (is_seen & (sent_s + longest_s.sum(axis=1) <= scene.allowed_s))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from offramp.assignment.model.floor import AT_RANDOM, CPU, FREE_RUNNING, GPU, SEND, Floor
+from offramp.assignment.model.problem import in_order_of_appearance
 from offramp.engine.disciplines import EQUAL, FIFO
 from offramp.engine.pipelines import Network
 from offramp.structs.layout import NONE
@@ -17,7 +18,7 @@ NEGLIGIBLE = 0.005  # of a deadline: others' data that together take less count 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """It names no device or server, so equal scenes are simulated once. The judged sources come first."""
+    """Sources of tasks on a network, the judged ones first. It has no names, so equal scenes are one."""
 
     network: Network
     sources: np.ndarray  # SOURCE, with processors' amounts in seconds
@@ -32,7 +33,7 @@ class Scene:
         return hashlib.blake2b(b"|".join(one.tobytes() for one in arrays), digest_size=16).digest()
 
     def grown(self, factor: float) -> "Scene":
-        """With every rate so many times as high."""
+        """The scene with every rate so many times as high."""
         sources = self.sources.copy()
         sources["rate_hz"] *= factor
         return replace(self, sources=sources)
@@ -81,7 +82,7 @@ class Scenes:
     def scene(
         self, devices: np.ndarray, servers: np.ndarray, others: np.ndarray, their_servers: np.ndarray
     ) -> tuple[Scene, np.ndarray]:
-        """Of `devices` on `servers`; and those devices in the scene's order.
+        """The scene of `devices` on `servers`, and those devices in its order.
 
         `others` share links between zones with them. They only send, and their own servers' links hold each
         of them back alone.
@@ -112,7 +113,7 @@ class Scenes:
         everyone = np.r_[devices, others]
         clock = floor.clock[everyone]
         clock = np.where(clock == FREE_RUNNING, -3 - np.arange(len(clock)), clock)
-        clock[clock != AT_RANDOM] = _in_order_of_appearance(clock[clock != AT_RANDOM])[1]
+        clock[clock != AT_RANDOM] = in_order_of_appearance(clock[clock != AT_RANDOM])[1]
         network = self._network(sources, servers, link, link_mbps)
         return Scene(network, sources, clock, allowed_s, self._high[everyone], floor.samples), devices
 
@@ -120,7 +121,7 @@ class Scenes:
         self, sources: np.ndarray, servers: np.ndarray, link: np.ndarray, link_mbps: np.ndarray
     ) -> Network:
         floor, count = self.floor, len(sources)
-        (hosts, host), (crossed, crossing) = map(_in_order_of_appearance, (servers, link))
+        (hosts, host), (crossed, crossing) = map(in_order_of_appearance, (servers, link))
         rate = np.r_[sources["link_mbps"], link_mbps[crossed], floor.speed[hosts, SEND]]
         links, processors = np.full((count, 3), NONE), np.full((count, 2), NONE)
         links[:, OWN_LINK], links[:, ZONE_LINK] = np.arange(count), count + crossing
@@ -128,12 +129,5 @@ class Scenes:
         links[np.isinf(rate[links])] = NONE
         processors[: len(host)] = 2 * host[:, None] + np.arange(2)
         discipline = np.c_[np.where(floor.first_come[hosts], FIFO, EQUAL), np.full(len(hosts), FIFO)]
-        cores = np.maximum(floor.lanes[hosts, CPU:], 1)
+        cores = np.maximum(floor.processors[hosts, CPU:], 1)
         return Network(rate, cores.ravel(), discipline.ravel(), links, processors)
-
-
-def _in_order_of_appearance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values, and each value's place among them."""
-    distinct, first, place = np.unique(values, return_index=True, return_inverse=True)
-    order = np.argsort(first)
-    return distinct[order], np.argsort(order)[place]

@@ -36,6 +36,8 @@ class Counted(NamedTuple):
 
 
 class Simulation:
+    """Runs of one scene. `tasks` counts those that were simulated."""
+
     def __init__(self, scene: Scene, random: np.random.Generator) -> None:
         self.scene, self.random, self.tasks = scene, random, 0
         self.rate_hz = scene.sources["rate_hz"]
@@ -45,7 +47,7 @@ class Simulation:
 
     @cached_property
     def warm_s(self) -> float:
-        """Long enough for the longest task to pass, and for each backlog to forget the empty start."""
+        """The warm-up: enough for the longest task to pass, and for backlogs to forget the empty start."""
         scene, time_s = self.scene, self.scene.visits[1]
         is_periodic, idle = (scene.clock != AT_RANDOM)[:, None], np.maximum(1 - scene.load, 0.01)
         in_step_s = scene.by_queue(time_s * is_periodic).sum(axis=1)
@@ -76,7 +78,7 @@ class Simulation:
         return self.cycle_s is not None and not varies and len(self.periodic) == len(sources)
 
     def window_s(self, warm_ups: float) -> float:
-        """About so long, and whole cycles if there are any."""
+        """A run's counted part: about so many warm-ups, and whole cycles if there are any."""
         wanted_s = min(warm_ups * self.warm_s, 2 * MAX_RUN_TASKS / self.total_hz)
         if self.cycle_s is not None:
             return self.cycle_s * (1 if self.repeats else math.ceil(wanted_s / self.cycle_s))
@@ -109,29 +111,31 @@ class Simulation:
         """The same start-ups, each seen at some other time."""
         return phases_s + self.random.uniform(0, 1e4 * self.longest_period_s, (len(phases_s), 1))
 
-    def runs(self, phases_s: np.ndarray, window_s: float, *, plainly: bool = False) -> Iterator[Counted]:
-        """A run for each row of phases. `plainly`, there are only periodic tasks, each of its mean size."""
-        at_once = max(int(TASKS_AT_ONCE / self.tasks_in(window_s)), 1)
-        for first in range(0, len(phases_s), at_once):
-            counted = self._run(phases_s[first : first + at_once], window_s, NOBODY, plainly)
-            yield counted._replace(run=counted.run + first)
+    def runs(self, phases_s: np.ndarray, window_s: float, *, at_means: bool = False) -> Iterator[Counted]:
+        """A run for each row of phases. `at_means`, there are only periodic tasks, each of its mean size."""
+        return self._batches(phases_s, window_s, NOBODY, at_means)
 
     def runs_around(self, phases_s: np.ndarray, subject: int) -> Iterator[Counted]:
-        """For a rare source: runs that each count one task of it, and no other."""
+        """Runs that each count one task of a rare source, and no other."""
         if (clock := self.scene.clock[subject]) != AT_RANDOM:
             period_s = 1 / self.rate_hz[subject]
             due_s = (phases_s[:, [clock]] + self.scene.sources["offset_s"][subject]) % period_s
             phases_s = phases_s - due_s + self.warm_s
-        at_once = max(int(TASKS_AT_ONCE / self.tasks_in(0)), 1)
+        return self._batches(phases_s, 0, subject, False)
+
+    def _batches(
+        self, phases_s: np.ndarray, window_s: float, subject: int, at_means: bool
+    ) -> Iterator[Counted]:
+        at_once = max(int(TASKS_AT_ONCE / self.tasks_in(window_s)), 1)
         for first in range(0, len(phases_s), at_once):
-            counted = self._run(phases_s[first : first + at_once], 0, subject, False)
+            counted = self._run(phases_s[first : first + at_once], window_s, subject, at_means)
             yield counted._replace(run=counted.run + first)
 
-    def _run(self, phases_s: np.ndarray, window_s: float, subject: int, plainly: bool) -> Counted:
+    def _run(self, phases_s: np.ndarray, window_s: float, subject: int, at_means: bool) -> Counted:
         scene, warm_s = self.scene, self.warm_s
-        run, arrival_s, source = self._arrivals(phases_s, window_s + 2 * warm_s, subject, plainly)
+        run, arrival_s, source = self._arrivals(phases_s, window_s + 2 * warm_s, subject, at_means)
         work = scene.sources["amount"][source]
-        if not plainly:
+        if not at_means:
             self._vary(work, source)
         done_s = instants_s(scene.network, Tasks(run, arrival_s, source, work))
         self.tasks += len(run)
@@ -148,7 +152,7 @@ class Simulation:
         return Counted(run[kept], source, arrival_s, alone_s, stage_s, delay_s, late)
 
     def _arrivals(
-        self, phases_s: np.ndarray, length_s: float, subject: int, plainly: bool
+        self, phases_s: np.ndarray, length_s: float, subject: int, at_means: bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each task's run, time and source, in order."""
         scene, periodic, runs = self.scene, self.periodic, len(phases_s)
@@ -160,7 +164,7 @@ class Simulation:
         run, which = np.divmod(stream, max(len(periodic), 1))
         parts = [(run, first_s.ravel()[stream] + turn * period_s[which], periodic[which])]
         poisson_hz = self.rate_hz * (scene.clock == AT_RANDOM)
-        if poisson_hz.any() and not plainly:
+        if poisson_hz.any() and not at_means:
             count = self.random.poisson(poisson_hz.sum() * runs * length_s)
             ticks = self.random.exponential(size=count + 1).cumsum()
             run, into = np.divmod(ticks[:-1] * (runs / ticks[-1]), 1)

@@ -18,13 +18,17 @@ from offramp.assignment.delays.simulation import Simulation
 from offramp.assignment.model.floor import numbered
 
 RANKED_TASKS, LENGTHY_TASKS = 1e5, 6e4  # at level 0: for ranking, and at most for one start-up
+IF_ROBUST, IF_REPEATING = (
+    1 / 8,
+    3,
+)  # factors on the ranking: where all in step hold, and where it is the answer
 LEVEL_FACTOR = 4
 ROUGH = -1  # a level like 0 that gives only `failing`, and trusts a start-up in step that holds
 FEWEST_START_UPS, TAIL = 16, 12  # TAIL ranks say how quickly waits grow rarer
 IN_STEP = 48
-RUNG = 1.4  # each rank that may be simulated at length is so many times the one before
+STRATUM_GROWTH = 1.4  # each rank that may be simulated at length is so many times the one before
 PATIENCE = 4  # after so many such ranks in a row that hold, the rest are taken to
-EVEN_RUNGS = 16  # where most fail
+EVEN_STRATA = 16  # where most fail
 
 
 class Evidence(NamedTuple):
@@ -41,7 +45,7 @@ class Evidence(NamedTuple):
 
 
 def weigh(scene: Scene, on_time: float, seed: int, level: int) -> Evidence:
-    """Each level takes about LEVEL_FACTOR times the work. The same arguments give the same evidence."""
+    """The evidence on a scene, which its arguments fix. Each level takes LEVEL_FACTOR times the work."""
     simulation = Simulation(scene, np.random.default_rng([seed, level - ROUGH, *scene.key]))
     scale = LEVEL_FACTOR ** max(level, 0)
 
@@ -64,12 +68,10 @@ def weigh(scene: Scene, on_time: float, seed: int, level: int) -> Evidence:
         worst = at_length(in_step_s[stress.order[1]])
 
     is_robust = worst.keeps.all()
-    count = int(
-        RANKED_TASKS
-        * scale
-        / simulation.tasks_in(window_s)
-        * (1 / 8 if is_robust else 3 if simulation.repeats else 1)
+    ranked_tasks = (
+        RANKED_TASKS * scale * (IF_ROBUST if is_robust else IF_REPEATING if simulation.repeats else 1)
     )
+    count = int(ranked_tasks / simulation.tasks_in(window_s))
     phases_s = simulation.start_ups(count := max(count, 2 if is_robust else FEWEST_START_UPS))
     screen = _screen(simulation, phases_s, window_s, on_time)
     verdict = functools.cache(lambda rank: at_length(phases_s[screen.order[rank]]))
@@ -79,14 +81,14 @@ def weigh(scene: Scene, on_time: float, seed: int, level: int) -> Evidence:
         low = failing = high = float(screen.failed.sum())
         variance, worst = 0.0, verdict(0) if failing else worst
     else:
-        ranks, weights = _rungs(verdict, count, on_time)
+        ranks, weights = _strata(verdict, count, on_time)
         broke, failed, doubted = (
             np.array([test(verdict(rank), on_time) for rank in ranks])
             for test in (_breaks, _fails, _may_fail)
         )
         low, failing, high = weights @ broke, weights @ failed, weights @ doubted
         high = max(high, count if _may_fail(verdict(count // 2), on_time) else 0)
-        # Up to the last that failed, each rung is one draw from its ranks.
+        # Up to the last that failed, each stratum is one draw from its ranks.
         mixed = failed[: np.flatnonzero(failed).max(initial=0) + 2]
         variance = mixed.var() * (weights * (weights - 1))[: len(mixed)].sum() / 2
         if len(suspects := np.array(ranks)[failed if failed.any() else doubted]):
@@ -97,10 +99,14 @@ def weigh(scene: Scene, on_time: float, seed: int, level: int) -> Evidence:
     return Evidence(*shares, (0 < failing < count) / count, worst, verdict(count // 2), simulation.tasks)
 
 
-def _rungs(verdict: Callable[[int], Verdict], count: int, on_time: float) -> tuple[list[int], np.ndarray]:
+def _strata(verdict: Callable[[int], Verdict], count: int, on_time: float) -> tuple[list[int], np.ndarray]:
     """The ranks that are simulated at length, and how many each stands for."""
     is_even = _fails(verdict(count // 2), on_time)
-    edges = np.linspace(0, count, EVEN_RUNGS + 1) if is_even else RUNG ** np.arange(math.log(count, RUNG))
+    edges = (
+        np.linspace(0, count, EVEN_STRATA + 1)
+        if is_even
+        else STRATUM_GROWTH ** np.arange(math.log(count, STRATUM_GROWTH))
+    )
     edges = np.unique(np.r_[0, edges, count].astype(int))
     ranks, held = [], 0
     for rank in ((edges[:-1] + edges[1:] - 1) // 2).tolist():
@@ -144,7 +150,7 @@ def _screen(simulation: Simulation, phases_s: np.ndarray, window_s: float, on_ti
     twins = np.c_[scene.clock, numbered(scene.sources), scene.network.processors][: scene.judged]
     twins, spread = numbered(twins), ((high - 1) / 3) ** 2
     risk = np.zeros((count, twins.max() + 1))
-    for tasks in simulation.runs(phases_s, window_s, plainly=True):
+    for tasks in simulation.runs(phases_s, window_s, at_means=True):
         if spread.any():
             deviation_s = np.sqrt((spread[tasks.source] * tasks.alone_s * tasks.stage_s).sum(axis=1)) + 1e-12
             chance = ndtr((tasks.delay_s - scene.allowed_s[tasks.source]) / deviation_s)

@@ -23,8 +23,8 @@ PRECISION, PRECISION_TASKS = 0.002, 3e6  # wanted of the share of start-ups, whe
 HOPELESS = 1.3  # times the failures allowed: the search does not wait to be sure of such a plan
 MAX_JOINED = 600  # devices, of servers that share links and are simulated as one
 OVERLOAD = 1 + 1e-9
-PARTS = ("own link", "link between zones", "link", "CPU", "GPU")  # of a task's way; the last three a server's
-ON_SERVER_LINK, ON_CPU, ON_GPU = range(SERVER_LINK, len(PARTS))
+PARTS = ("own link", "link between zones", "link", "CPU", "GPU")  # a task's route; the last three a server's
+ON_SERVER_LINK, ON_CPU = SERVER_LINK, SERVER_LINK + 1
 
 
 class Part(NamedTuple):
@@ -48,6 +48,8 @@ class Lateness(NamedTuple):
 
 @dataclass(frozen=True)
 class Judgement:
+    """Whether a plan keeps its deadlines, and if not, where."""
+
     start_ups: float  # the share that hold, at the worst failure
     is_sure: bool  # that it is above, or below, START_UPS
     failover_share: np.ndarray  # of each device's tasks, on time in a typical start-up at its worst failure
@@ -59,7 +61,7 @@ class Judgement:
 
 
 class Verifier:
-    """Each server is judged with the traffic on its devices' links. No scene is simulated twice."""
+    """Judges plans server by server, with the traffic on their links. No scene is simulated twice."""
 
     def __init__(self, floor: Floor, seed: int, first_level: int = 0) -> None:
         self._first_level, self._levels = first_level, dict[bytes, int]()  # the highest of each scene
@@ -67,17 +69,17 @@ class Verifier:
         self._scenes = Scenes(floor, self.on_time)
         self._known: dict[tuple[bytes, int], Evidence] = {}
 
-    def judge(self, plan: np.ndarray, effort: float = 1, *, hastily: bool = False) -> Judgement:
-        """With less `effort`, close calls are left open sooner. `hastily`, the first fault is enough."""
+    def judge(self, plan: np.ndarray, effort: float = 1, *, fail_fast: bool = False) -> Judgement:
+        """Judge a plan. Less `effort` leaves close calls open sooner, and `fail_fast` ends at one fault."""
         usual = self.usual_parts(plan)
-        if hastily and (plan[1] != UNASSIGNED).any():
+        if fail_fast and (plan[1] != UNASSIGNED).any():
             judgement = self._settle(usual, {}, 0)
             if judgement.is_sure and not judgement.holds:
                 return judgement
-        return self._settle(usual, dict(self.failures(plan)), effort, hastily=hastily)
+        return self._settle(usual, dict(self.failures(plan)), effort, fail_fast=fail_fast)
 
     def judge_fully(self, plan: np.ndarray) -> Judgement:
-        """Servers that fail together count twice in `judge`, so what fails there is simulated as a whole."""
+        """Judge a plan, and what fails again as a whole: `judge` counts servers that fail together twice."""
         judgement = self.judge(plan)
         least = 1.0
         for failed in dict.fromkeys(one.failed for one in judgement.lateness if not judgement.holds):
@@ -91,7 +93,7 @@ class Verifier:
         return judgement if judgement.holds else Judgement(least, False, judgement.failover_share)
 
     def usual_parts(self, plan: np.ndarray) -> dict[int, Part]:
-        """Each server's, while none has failed."""
+        """Each server's part, while none has failed."""
         return dict(self._server_parts(plan[0], np.unique(plan[0])))
 
     def joined_parts(self, hosts: np.ndarray) -> Iterator[Part]:
@@ -145,8 +147,7 @@ class Verifier:
         usual: dict[int, Part],
         failures: dict[int, dict[int, Part]],
         effort: float,
-        *,
-        hastily: bool = False,
+        fail_fast: bool = False,
     ) -> Judgement:
         """Look longer at the scenes that leave most doubt, until there is none or the effort is spent."""
         scenes, copies = tally(usual, failures)
@@ -165,7 +166,7 @@ class Verifier:
             doubt = weight * (shares[:, 2] - shares[:, 0] + np.sqrt(shares[:, 3])) * (levels < TOP_LEVEL)
             cost = np.array([LEVEL_FACTOR * one.tasks for one in found])
             doubt *= spent + cost <= effort * (DOUBT_TASKS if in_doubt.any() else PRECISION_TASKS)
-            if fails.any() or not doubt.any() or (hastily and failing.max() > HOPELESS * allowed):
+            if fails.any() or not doubt.any() or (fail_fast and failing.max() > HOPELESS * allowed):
                 break
             levels[chosen := doubt.argmax()] += 1
             self._levels[scenes[chosen].key], spent = int(levels[chosen]), spent + cost[chosen]
@@ -199,10 +200,8 @@ class Verifier:
 def tally(usual: dict[int, Part], failures: dict[int, dict[int, Part]]) -> tuple[list[Scene], np.ndarray]:
     """The distinct scenes, and how often each occurs in each state of the plant, the normal one first."""
     scenes = {part.scene.key: part.scene for parts in (usual, *failures.values()) for part in parts.values()}
-    place, copies = (
-        {key: index for index, key in enumerate(scenes)},
-        np.zeros((1 + len(failures), len(scenes))),
-    )
+    place = {key: index for index, key in enumerate(scenes)}
+    copies = np.zeros((1 + len(failures), len(scenes)))
     for part in usual.values():
         copies[:, place[part.scene.key]] += 1
     for row, (failed, parts) in enumerate(failures.items(), 1):
@@ -213,17 +212,17 @@ def tally(usual: dict[int, Part], failures: dict[int, dict[int, Part]]) -> tuple
     return list(scenes.values()), copies
 
 
-def swamped(scene: Scene) -> np.ndarray:
-    """Whether each source has a queue on its way that gets more than it can serve."""
+def overloaded(scene: Scene) -> np.ndarray:
+    """Whether each source has a queue on its route that gets more than it can serve."""
     return scene.load.max(axis=1) > OVERLOAD
 
 
 def _without_simulating(scene: Scene) -> Evidence | None:
-    """Where there is no deadline, or a backlog that grows for ever."""
-    breaks = swamped(scene)[: scene.judged] & np.isfinite(scene.allowed_s)
-    if np.isfinite(scene.allowed_s).any() and not swamped(scene).any():
+    """The evidence where there is no deadline, or a backlog that grows for ever; otherwise None."""
+    breaks = overloaded(scene)[: scene.judged] & np.isfinite(scene.allowed_s)
+    if np.isfinite(scene.allowed_s).any() and not overloaded(scene).any():
         return None
-    breaks |= swamped(scene).any() and not breaks.any() and np.isfinite(scene.allowed_s)
+    breaks |= overloaded(scene).any() and not breaks.any() and np.isfinite(scene.allowed_s)
     load = scene.load[: scene.judged]
     verdict = Verdict(breaks * 1.0, ~breaks, breaks, np.c_[load[:, :ON_CPU].max(axis=1), load[:, ON_CPU:]])
     failing = float(breaks.any())
@@ -236,9 +235,8 @@ def lateness_in(part: Part, failed: int, evidence: Evidence, on_time: float) -> 
         verdict.breaks | (~verdict.keeps & (verdict.missed >= min(verdict.missed.max() / 2, 1 - on_time)))
     )
     late = late[np.argsort(-verdict.missed[late], kind="stable")] if len(late) else np.zeros(1, int)
-    stage = np.where(verdict.blame[late].any(axis=1), verdict.blame[late].T, scene.alone_s[late].T).argmax(
-        axis=0
-    )
+    blame = verdict.blame[late]
+    stage = np.where(blame.any(axis=1), blame.T, scene.alone_s[late].T).argmax(axis=0)
     # Among links, the one that would take longest over a task of each of its devices, or else is overloaded.
     burst_s = scene.by_queue(scene.visits[1]) + 1e9 * (scene.load > OVERLOAD)
     link = burst_s[late][:, [OWN_LINK, ZONE_LINK, SERVER_LINK]].argmax(axis=1)

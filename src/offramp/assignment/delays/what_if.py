@@ -29,6 +29,8 @@ MAX_TRIALS, TRIAL_TASKS = 16, 1.2e7
 
 
 class Culprit(NamedTuple):
+    """A link or processor that holds up a late device."""
+
     part: int  # which of PARTS
     owner: int  # a device, a link between zones or a server
 
@@ -86,7 +88,7 @@ def most_growth(
 
 
 def culprits_of(floor: Floor, lateness: Lateness) -> list[Culprit]:
-    """For each late device."""
+    """The culprit of each late device."""
     devices, servers = lateness.part.devices[lateness.late], lateness.part.servers[lateness.late]
     owners = np.select(
         [lateness.blamed == OWN_LINK, lateness.blamed == ZONE_LINK],
@@ -110,7 +112,7 @@ def speed_ups(verifier: Verifier, plan: np.ndarray, judgement: Judgement) -> dic
         steps |= raised
         factors = {culprit: SPEED_UPS[step] for culprit, step in steps.items()}
         trial = Verifier(_faster(floor, factors), verifier.seed, ROUGH)
-        judgement, spent = trial.judge(plan, 0, hastily=True), spent + trial.tasks
+        judgement, spent = trial.judge(plan, 0, fail_fast=True), spent + trial.tasks
         if judgement.holds:
             return factors
     return None

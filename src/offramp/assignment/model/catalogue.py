@@ -12,7 +12,7 @@ DEFAULT_MONTHS = 36
 
 
 def in_each_zone(servers: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
-    """A row with no zone becomes NAME-ZONE for each zone to which a link leads. `model` keeps its name."""
+    """The servers, with a row NAME-ZONE in each linked zone for one with no zone. `model` keeps its name."""
     if "zone" not in servers.columns:
         servers = servers.with_columns(zone=pl.lit(None, pl.String))
     anywhere = pl.col("zone").is_null()
@@ -50,7 +50,7 @@ def by_the_month(servers: pl.DataFrame, months: float) -> pl.DataFrame:
 
 
 def single_servers(servers: pl.DataFrame) -> pl.DataFrame:
-    """A row with a count becomes NAME-1, NAME-2 and so on, the owned ones first.
+    """A row for each server. One with a count becomes NAME-1, NAME-2 and so on, the owned ones first.
 
     `model` keeps the name of the user's row, and `owned` becomes true or false.
     """
@@ -82,7 +82,7 @@ def models_of(servers: pl.DataFrame) -> pl.Series:
 
 
 def without(servers: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
-    """A row's name stands for all its servers."""
+    """The servers but those named. A row's name stands for all its servers."""
     if unknown := [
         name for name in names if name not in servers["server"] and name not in models_of(servers)
     ]:
@@ -94,7 +94,7 @@ def without(servers: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
 
 
 def first_of_each_kind(servers: pl.DataFrame, named: Collection[str]) -> np.ndarray:
-    """Servers of one row are alike, except those that a rule or an earlier plan has `named`."""
+    """Where each kind starts. A row's servers are one kind, but for those that a rule or plan has `named`."""
     alone, row = pl.col("server").is_in(list(named)), pl.struct(models_of(servers).name, "^(zone|owned)$")
     starts = servers.select((alone | alone.shift() | row.ne_missing(row.shift())).fill_null(True))
     return np.flatnonzero(starts.to_series())

@@ -122,7 +122,7 @@ def check_matrices(
     assignment: np.ndarray,
     backup: np.ndarray,
 ) -> Audit:
-    """The same for a benchmark's (servers, devices) matrices, where there are no backups."""
+    """Audit a plan for a benchmark's (servers, devices) matrices, where there are no backups."""
     placed = np.flatnonzero(assignment != UNASSIGNED)
     hosts = assignment[placed]
     device_cost = np.zeros(len(assignment))
@@ -174,7 +174,7 @@ def _check_pairs(
 
 
 def _link_loads(factory: Factory, mbps: np.ndarray, plan: np.ndarray) -> np.ndarray:
-    """Of each link between zones: normally, and after the failure that adds most."""
+    """The load of each link between zones: normally, and after the failure that adds most."""
     link, speeds, _ = factory.shared_links
     loads = np.zeros((2, len(speeds)))
     if factory.links is None:
@@ -198,7 +198,7 @@ def _link_loads(factory: Factory, mbps: np.ndarray, plan: np.ndarray) -> np.ndar
 def _loads(
     needs: np.ndarray, home: np.ndarray, backup: np.ndarray, server_count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each server's, normally and after the failure that adds most."""
+    """Each server's load, normally and after the failure that adds most."""
     placed, backed = home != UNASSIGNED, (home != UNASSIGNED) & (backup != UNASSIGNED)
     loads, added = _sums(needs[placed], home[placed], server_count), np.zeros(server_count)
     if backed.any():

@@ -32,7 +32,7 @@ class Covers:
         def reach_of(devices: np.ndarray) -> np.ndarray:
             reach = np.zeros(len(plant.count), bool)
             for device in devices:
-                reach[kinds.server[kinds.first_pair[device] : kinds.first_pair[device + 1]]] = True
+                reach[kinds.server[kinds.pairs_of_device(device)]] = True
             return reach
 
         # Devices with the same options have the same sum of random tags. The choosiest come first.
@@ -59,7 +59,7 @@ class Covers:
         return cls(worth, demands.astype(float), resources, devices, plant.is_real & plant.survives)
 
     def supply(self, purchases: np.ndarray) -> np.ndarray:
-        """For (purchases, kinds) numbers of servers: what is left of each row after its worst failure."""
+        """What is left of each row after its worst failure, for (purchases, kinds) numbers of servers."""
         supply = purchases @ self.worth.T
         if self.may_fail.any():
             at_risk = (purchases > 0) & self.may_fail

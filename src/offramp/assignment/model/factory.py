@@ -12,11 +12,12 @@ import polars as pl
 from offramp.assignment.model.catalogue import models_of
 from offramp.errors import InputError
 from offramp.readers.factory import amount_column
+from offramp.readers.factory.prices import MONTH_H
 
 Memory = Literal["shared", "per-task"]
 DEFAULT_MAX_LOAD = 0.8
 DEFAULT_ON_TIME = 0.99
-MONTH_S = 730 * 3600
+MONTH_S = MONTH_H * 3600
 RANGE_TOLERANCE_M = 1e-8  # the rounding of map coordinates, so that a device at the very edge is in range
 
 
@@ -203,7 +204,7 @@ class Factory:
         return resources
 
     def distance_m(self, start: Sequence[np.ndarray], end: Sequence[np.ndarray]) -> np.ndarray:
-        """Between points given along `axes`: a straight line, or the geodesic on WGS 84."""
+        """The distances between points given along `axes`: a straight line, or the geodesic on WGS 84."""
         if self.axes[0] == "x_m":
             return np.hypot(start[0] - end[0], start[1] - end[1])
         from pyproj import Geod
@@ -250,5 +251,5 @@ class Factory:
 
 
 def grown(devices: pl.DataFrame, growth: float) -> pl.DataFrame:
-    """With every rate higher by this share."""
+    """The devices with every rate higher by this share."""
     return devices.with_columns(pl.col("^rate_hz$") * (1 + growth), pl.col("^period_s$") / (1 + growth))

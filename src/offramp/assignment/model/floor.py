@@ -11,9 +11,9 @@ import polars as pl
 from offramp.assignment.model.factory import DEFAULT_MAX_LOAD, Factory, column
 from offramp.assignment.model.links import NO_LINK
 from offramp.assignment.model.problem import ROUNDING
+from offramp.readers.factory.runtimes import Z_99
 
 SEND, CPU, GPU = STAGES = range(3)
-Z_99 = 2.3263478740408408  # the normal distribution's 99th percentile
 AT_RANDOM, FREE_RUNNING = -2, -1  # in place of a clock: Poisson, or periodic with a phase of its own
 NO_SAMPLES = -1
 
@@ -45,12 +45,14 @@ class Route(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Floor:
+    """A factory's devices, servers and links as the arrays that simulation and its estimates read."""
+
     factory: Factory
     sources: np.ndarray  # SOURCE (devices,)
     clock: np.ndarray  # the same number for devices that keep one phase; or AT_RANDOM, or FREE_RUNNING
     samples: list[np.ndarray]  # measured run times over their mean
     speed: np.ndarray  # (servers, stages): of its link in Mbit/s, of one core, and of one GPU
-    lanes: np.ndarray  # (servers, stages): 1, its cores and its GPUs
+    processors: np.ndarray  # (servers, stages): 1, its cores and its GPUs
     first_come: np.ndarray  # (servers,): on the CPU
     latency_s: np.ndarray
     max_load: np.ndarray
@@ -90,9 +92,9 @@ class Floor:
         )
 
     @cached_property
-    def build(self) -> np.ndarray:
+    def hardware(self) -> np.ndarray:
         """The same number for servers that would queue the same tasks alike."""
-        return numbered(np.c_[self.speed, self.lanes, self.first_come, self.latency_s])
+        return numbered(np.c_[self.speed, self.processors, self.first_come, self.latency_s])
 
     @cached_property
     def model(self) -> np.ndarray:
@@ -140,7 +142,7 @@ def numbered(rows: np.ndarray) -> np.ndarray:
 
 
 def _clocks(devices: pl.DataFrame) -> np.ndarray:
-    """The plant's own clock is 0, and triggers follow."""
+    """Each device's clock. The plant's own is 0, and triggers follow."""
     clock = np.where(np.isnan(column(devices, "offset_s")), FREE_RUNNING, 0)
     if "trigger" in devices.columns:
         trigger = devices["trigger"].rank("dense").cast(int).fill_null(0).to_numpy()

@@ -17,6 +17,14 @@ class SharedLinks:
     need: np.ndarray  # float64 (pairs,)
     capacity: np.ndarray  # float64 (links,)
 
+    def that_can_fill(self, device: np.ndarray) -> "SharedLinks | None":
+        """The links that could be overloaded, if any. `device` is each pair's."""
+        count = len(self.capacity) + 1
+        link = self.link % count  # the last is for pairs that cross none
+        _, once = np.unique(device * count + link, return_index=True)
+        can_fill = np.bincount(link[once], self.need[once], count) > np.r_[self.capacity, np.inf]
+        return replace(self, link=np.where(can_fill[link], self.link, NO_LINK)) if can_fill.any() else None
+
     def of_pairs(self, pairs: np.ndarray) -> "SharedLinks":
         return replace(self, link=self.link[pairs], need=self.need[pairs])
 

@@ -11,7 +11,7 @@ import polars as pl
 from offramp.assignment.model.catalogue import first_of_each_kind, models_of
 from offramp.assignment.model.factory import MONTH_S, RANGE_TOLERANCE_M, Factory, column
 from offramp.assignment.model.floor import AT_RANDOM, GPU, SEND, Floor
-from offramp.assignment.model.links import NO_LINK, SharedLinks
+from offramp.assignment.model.links import SharedLinks
 from offramp.assignment.model.plant import NO_GROUP, Plant
 from offramp.assignment.model.problem import ROUNDING, Problem
 from offramp.assignment.model.queueing import surely_late
@@ -56,17 +56,9 @@ def build_plant(factory: Factory, named: Collection[str] = ()) -> Plant:
         # A link's load is the seconds of delay that it adds, each second, to whatever else is on it.
         delay_s = factory.rate_hz(1)[kinds.device] * route.time_s
         plant = replace(plant, tie_break=delay_s + mbps / floor.link_mbps[route.link])
-    return replace(plant, links=_links_that_can_fill(kinds, route.link, mbps, floor.link_mbps[:-1]))
-
-
-def _links_that_can_fill(
-    kinds: Problem, link: np.ndarray, mbps: np.ndarray, capacity: np.ndarray
-) -> SharedLinks | None:
-    _, once = np.unique(kinds.device * (len(capacity) + 1) + link, return_index=True)
-    most = np.bincount(link[once] + 1, mbps[once], len(capacity) + 1)[1:]
-    if not (can_fill := most > capacity).any():
-        return None
-    return SharedLinks(np.where(np.r_[can_fill, False][link], link, NO_LINK), mbps, capacity)
+    return replace(
+        plant, links=SharedLinks(route.link, mbps, floor.link_mbps[:-1]).that_can_fill(kinds.device)
+    )
 
 
 @np.errstate(over="ignore", invalid="ignore")  # refused at the end
@@ -117,7 +109,7 @@ def filters(factory: Factory) -> dict[str, Filter]:
         rules["links"] = lambda server, some: link[device_zone[some], server_zone[server]] >= 0
     floor = Floor.of(factory)
     if "gpu_runtime_s" in devices.columns:
-        rules["a GPU"] = _fits(floor.sources["amount"][:, GPU] > 0, floor.lanes[:, GPU])
+        rules["a GPU"] = _fits(floor.sources["amount"][:, GPU] > 0, floor.processors[:, GPU])
     rate_hz, slowest_mbps = floor.sources["rate_hz"], min(floor.speed[:, SEND].min(), floor.link_mbps.min())
     if (rate_hz * floor.sources["amount"][:, SEND] > floor.sources["link_mbps"].clip(max=slowest_mbps)).any():
         rules["traffic"] = lambda server, some: (
@@ -135,7 +127,7 @@ def _fits(need: np.ndarray, capacity: np.ndarray) -> Filter:
 
 
 def _deadline(floor: Floor) -> Filter:
-    """Only what is necessary: the device could keep its deadline if it had the server to itself."""
+    """The necessary part of the deadline rule: the device could keep it with the server to itself."""
     factory, deadline_s, is_fixed = floor.factory, floor.sources["deadline_s"], floor.spread == 0
     poisson_hz = floor.sources["rate_hz"] * (floor.clock == AT_RANDOM) * (not factory.idle_servers)
     # Whichever amount is at its high quantile, the other is at least its least.
@@ -149,8 +141,8 @@ def _deadline(floor: Floor) -> Filter:
         slack_s = deadline_s[devices] - route.latency_s - least_s.sum(axis=1)
         kept = (route.stage_s * high[devices] - least_s).max(axis=1) <= slack_s
         for stage in queued:
-            own_s, lanes = least_s[:, stage], max(floor.lanes[server, stage], 1)
-            kept &= ~surely_late(poisson_hz[devices], own_s, slack_s + own_s, lanes, factory.on_time)
+            own_s, processors = least_s[:, stage], max(floor.processors[server, stage], 1)
+            kept &= ~surely_late(poisson_hz[devices], own_s, slack_s + own_s, processors, factory.on_time)
         return kept
 
     return meets

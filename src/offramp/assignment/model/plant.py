@@ -1,7 +1,6 @@
 """An assignment problem with the rules that go beyond limits: purchases, groups, backups and deadlines."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from offramp.assignment.model.links import SharedLinks
-from offramp.assignment.model.problem import ROUNDING, UNASSIGNED, Problem
+from offramp.assignment.model.problem import CLOSE_CALL, ROUNDING, UNASSIGNED, Problem
 
 NO_GROUP = -1
 
@@ -32,13 +31,13 @@ class Plant:
     strain: np.ndarray | None = None  # (pairs,)
     tolerance: np.ndarray | None = None  # (pairs,)
     tie_break: np.ndarray | None = None  # (pairs,): a second cost, which decides between plans of equal cost
-    # So many of the last kinds hold unplaced devices, which need no backup or distance.
-    waiting_rooms: int = 0
+    # So many of the last kinds are dummies that hold unplaced devices, which need no backup or distance.
+    dummy_kinds: int = 0
     links: SharedLinks | None = None  # they hold after a failure too; None if none can fill up
 
     @classmethod
     def of(cls, problem: Problem, price: np.ndarray | None = None) -> "Plant":
-        """One server of each kind, and no further rule."""
+        """The plant with one server of each kind, and no further rule."""
         servers, groups = problem.server_count, np.full(problem.device_count, NO_GROUP)
         return cls(problem, np.ones(servers, np.int64), np.zeros(servers) if price is None else price, groups)
 
@@ -52,18 +51,18 @@ class Plant:
 
     @cached_property
     def kind(self) -> np.ndarray:
-        """Each server's."""
+        """Each server's kind."""
         return np.repeat(np.arange(len(self.count)), self.count)
 
     @cached_property
     def first_server(self) -> np.ndarray:
-        """Each kind's, and then the number of servers."""
+        """Each kind's first server, and then the number of servers."""
         return np.r_[0, self.count.cumsum()]
 
     @cached_property
     def is_real(self) -> np.ndarray:
-        """Whether each kind is a server and not a waiting room."""
-        return np.arange(len(self.count)) < len(self.count) - self.waiting_rooms
+        """Whether each kind is a server and not a dummy."""
+        return np.arange(len(self.count)) < len(self.count) - self.dummy_kinds
 
     @property
     def pair_extras(self) -> dict[str, Any]:
@@ -140,6 +139,24 @@ class Plant:
         """How many of these servers are of each kind."""
         return np.bincount(self.kind[servers], minlength=len(self.count))
 
+    def numbered_among(self, servers: np.ndarray, plan: np.ndarray) -> np.ndarray:
+        """The plan with each server's place among `servers`, and UNASSIGNED for any other."""
+        number = np.full(self.server_count + 1, UNASSIGNED)
+        number[servers] = np.arange(len(servers))
+        return number[plan]
+
+    def worst_loads(self, plan: np.ndarray, need: np.ndarray) -> np.ndarray:
+        """Each server's sum of its pairs' rows of `need`, after the failure that adds most to it."""
+        (home, backup), pairs = plan, self.pairs_of(plan)
+        placed, backed = plan != UNASSIGNED
+        loads, added = np.zeros((2, self.server_count, *need.shape[1:]))
+        np.add.at(loads, home[placed], need[pairs[0, placed]])
+        failovers, failover = np.unique((backup * self.server_count + home)[backed], return_inverse=True)
+        moved = np.zeros((len(failovers), *need.shape[1:]))
+        np.add.at(moved, failover, need[pairs[1, backed]])
+        np.maximum.at(added, failovers // self.server_count, moved)
+        return loads + added
+
     def renumbered(self, plan: np.ndarray) -> np.ndarray:
         """The same plan on the first servers of each kind."""
         bought, number = self.bought(plan), np.full(self.server_count + 1, UNASSIGNED)
@@ -158,8 +175,7 @@ class Plant:
 
     def allows(self, plan: np.ndarray) -> bool:
         """Whether a plan keeps every rule. Sums that come close to a limit are taken without rounding."""
-        home, backup = plan
-        pairs = np.array([self.pairs_of(home), self.pairs_of(backup)])
+        (home, backup), pairs = plan, self.pairs_of(plan)
         real = self.is_real[self.kind[home]]
         backed = real & self.survives
         if UNASSIGNED in pairs[0] or ((pairs[1] != UNASSIGNED) != backed).any():
@@ -174,9 +190,11 @@ class Plant:
 
         # The states of servers: each as it is normally, then each with the devices of one failed server.
         moving = np.flatnonzero(backed)
-        crises, crisis = np.unique(backup[moving] * self.server_count + home[moving], return_inverse=True)
-        host = np.r_[np.arange(self.server_count), crises // self.server_count]
-        held, state = np.r_[pairs[0], pairs[1, moving]], np.r_[home, crisis + self.server_count]
+        failovers, failover = np.unique(
+            backup[moving] * self.server_count + home[moving], return_inverse=True
+        )
+        host = np.r_[np.arange(self.server_count), failovers // self.server_count]
+        held, state = np.r_[pairs[0], pairs[1, moving]], np.r_[home, failover + self.server_count]
 
         def sums(values: np.ndarray) -> np.ndarray:
             totals = np.bincount(state, values[held], len(host))
@@ -185,7 +203,8 @@ class Plant:
 
         for resource, needs in enumerate(self.kinds.need.T):
             loads, limits = sums(needs), self.kinds.capacity[self.kind[host], resource]
-            for close in np.flatnonzero((loads > limits * (1 + ROUNDING)) & (loads < limits * (1 + 1e-9))):
+            is_close = (loads > limits * (1 + ROUNDING)) & (loads < limits * (1 + CLOSE_CALL))
+            for close in np.flatnonzero(is_close):
                 loads[close] = math.fsum(needs[held[(state == close) | (state == host[close])]])
             if (loads > limits * (1 + ROUNDING)).any():
                 return False
@@ -196,7 +215,7 @@ class Plant:
         return bool((sums(self.strain) <= np.minimum(least, least[host]) * (1 + 1e-9)).all())
 
     def with_tolerance_as_limit(self) -> "Plant":
-        """For solvers that know only limits: each kind takes as much strain as its touchiest pair bears."""
+        """The plant for solvers that know only limits: a kind's strain is limited by its least tolerance."""
         if self.strain is None or self.tolerance is None:
             return self
         pairs = np.flatnonzero(self.strain <= self.tolerance)
@@ -205,7 +224,7 @@ class Plant:
         return replace(plant.with_limits(self.strain[pairs], limit), strain=None, tolerance=None)
 
     def with_limits(self, need: np.ndarray, capacity: np.ndarray) -> "Plant":
-        """With further resources: what each pair needs of them, and what each kind holds."""
+        """The plant with further resources: what each pair needs of them, and what each kind holds."""
         need, capacity = np.c_[self.kinds.need, need], np.c_[self.kinds.capacity, capacity]
         return replace(self, kinds=replace(self.kinds, need=need, capacity=capacity))
 
@@ -219,20 +238,3 @@ class Plant:
         """The plant of the devices in this mask, each of which has a pair."""
         pairs = np.flatnonzero(devices[self.kinds.device])
         return replace(self.restricted_to(pairs), kinds=self.kinds.part(pairs), group=self.group[devices])
-
-
-def states_of(plan: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
-    """(server, failed server or UNASSIGNED, its devices then), wherever a server holds other devices."""
-    home, backup = plan
-    usual = _grouped(np.flatnonzero(home != UNASSIGNED), home)
-    for server, devices in usual.items():
-        yield server, UNASSIGNED, devices
-    for failed, devices in usual.items():
-        for server, guests in _grouped(devices[backup[devices] != UNASSIGNED], backup).items():
-            yield server, failed, np.union1d(usual.get(server, guests), guests)
-
-
-def _grouped(devices: np.ndarray, servers: np.ndarray) -> dict[int, np.ndarray]:
-    devices = devices[np.argsort(servers[devices], kind="stable")]
-    names, starts = np.unique(servers[devices], return_index=True)
-    return dict(zip(names.tolist(), np.split(devices, starts[1:]), strict=False))

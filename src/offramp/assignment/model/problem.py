@@ -9,6 +9,7 @@ import numpy as np
 UNASSIGNED = -1
 # Three times 0.1 must fit in 0.3, so a load may pass its limit by the rounding of binary floats, and no more.
 ROUNDING = 2e-15
+CLOSE_CALL = 1e-9  # of a limit: a load so near to it is summed again without rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,25 +75,28 @@ class Problem:
 
     @cached_property
     def has_whole_costs(self) -> bool:
-        """And small enough that their sums are exact."""
+        """Whether all costs are whole, and small enough that their sums are exact."""
         small = np.abs(self.cost).max(initial=0) * self.device_count < 2**53
         return bool(small and (self.cost == np.rint(self.cost)).all())
 
     @cached_property
     def cost_range(self) -> tuple[float, float]:
-        """No choice costs less or more, even one that leaves devices out."""
+        """The least and the most that a choice can cost, even one that leaves devices out."""
         starts = np.unique(self.first_pair)[:-1]
         least, most = (extreme.reduceat(self.cost, starts) for extreme in (np.minimum, np.maximum))
         return math.fsum(least.clip(max=0)), math.fsum(most.clip(min=0))
 
     @cached_property
     def has_whole_needs(self) -> np.ndarray:
-        """For each resource."""
+        """Whether all needs of each resource are whole."""
         return np.array([(needs == np.rint(needs)).all() for needs in self.need.T], bool)
 
     @cached_property
     def _pair_keys(self) -> np.ndarray:
         return self.device * self.server_count + self.server
+
+    def pairs_of_device(self, device: int) -> slice:
+        return slice(*self.first_pair[device : device + 2])
 
     def tightened(self, bound: np.ndarray | float) -> np.ndarray:
         """A bound, rounded up if all costs are whole."""
@@ -120,6 +124,10 @@ class Problem:
     def most_per_device(self, values: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(values, self.first_pair[:-1])
 
+    def regrets(self, values: np.ndarray) -> np.ndarray:
+        """Each pair's value above the least of its device."""
+        return values - self.least_per_device(values)[self.device]
+
     def cheapest_choice(self, values: np.ndarray) -> np.ndarray:
         """Each device's first pair of least value."""
         ties = np.flatnonzero(values == self.least_per_device(values)[self.device])
@@ -135,7 +143,7 @@ class Problem:
     def overdrawn(self, choice: np.ndarray) -> np.ndarray:
         """Whether each limit is broken. Close calls are summed again without rounding."""
         loads, servers = self.loads(choice), self.server[choice]
-        close = (np.abs(loads - self.capacity) < 1e-9 * loads) & ~self.has_whole_needs
+        close = (np.abs(loads - self.capacity) < CLOSE_CALL * loads) & ~self.has_whole_needs
         for server, resource in np.argwhere(close):
             loads[server, resource] = math.fsum(self.need[choice[servers == server], resource])
         return loads > self.capacity * (1 + ROUNDING)
@@ -151,6 +159,13 @@ class Problem:
         )
 
     def part(self, pairs: np.ndarray) -> "Problem":
-        """Like `restricted_to`, without the devices that it leaves no pair."""
+        """The problem of only these pairs, and of only the devices that have any of them."""
         restricted = self.restricted_to(pairs)
         return replace(restricted, first_pair=np.unique(restricted.first_pair))
+
+
+def in_order_of_appearance(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values as they first occur, and each value's place among them."""
+    distinct, first, place = np.unique(values, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return distinct[order], np.argsort(order)[place]

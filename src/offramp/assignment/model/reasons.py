@@ -46,7 +46,7 @@ class Shortage(NamedTuple):
 
 
 def find_shortage(problem: Problem, prices: np.ndarray | None = None) -> Shortage | None:
-    """Try the sets of the dearest servers: where nothing is valid, prices rise most on the scarce ones."""
+    """A shortage on a set of the dearest servers: where nothing is valid, scarce ones' prices rise most."""
     for resource in range(problem.resource_count):
         order = np.arange(problem.server_count) if prices is None else np.argsort(-prices[:, resource])
         last_rank = problem.most_per_device(np.argsort(order)[problem.server])
@@ -89,7 +89,7 @@ def why_uncovered(
     reach, device = np.flatnonzero(covers.worth[row, plant.kind] > 0), devices[covers.device[row]]
     names = some_of([servers[server] for server in reach.tolist()])
     if covers.resource[row] == A_SERVER:
-        return f"survive: {device} can use only {names}, so it has no backup; add a server that it may use"
+        return why_no_backup(device, names)
     if covers.resource[row] == APART:
         spare_too = " with a spare" if plant.survives else ""
         wanted = int(covers.demand[row]) + plant.survives
@@ -106,8 +106,12 @@ def why_uncovered(
     return f"survive: once {largest} has failed, {shortage}" if plant.survives else shortage
 
 
+def why_no_backup(device: str, server: str) -> str:
+    return f"survive: {device} can use only {server}, so it has no backup; add a server that it may use"
+
+
 def why_no_server(factory: Factory, devices: np.ndarray) -> list[str]:
-    """For devices that no server may take: the fewest rules that shut each one out."""
+    """The fewest rules that shut out each of these devices, which no server may take."""
     rules = filters(factory)
     passed: dict[int, np.ndarray] = {}  # for a set of rules, as bits: whether some server passes just those
     for server in range(factory.servers.height):
@@ -138,7 +142,7 @@ def why_no_server(factory: Factory, devices: np.ndarray) -> list[str]:
 def why_crowded_out(
     plant: Plant, loads: np.ndarray, devices: np.ndarray, resources: Sequence[str], other_rules: Sequence[str]
 ) -> list[str]:
-    """For unassigned devices that some server may take: which resources are too full for each."""
+    """The resources that are too full for each of these unassigned devices, which some server may take."""
     problem, too_full = plant.kinds, plant.lacks_room(loads)
     has_room = "the solver stopped before it found the room that is left for it"
     if other_rules:
@@ -147,7 +151,7 @@ def why_crowded_out(
         )
     reasons = []
     for device in devices:
-        full = too_full[problem.first_pair[device] : problem.first_pair[device + 1]]
+        full = too_full[problem.pairs_of_device(device)]
         if not full.any(axis=1).all():
             reasons.append(has_room)
             continue

@@ -16,7 +16,8 @@ from offramp.compiled import kernel, kernel_with
 
 SWAP_TRIES = 8
 COOLING = 0.1  # the last temperature, as a share of the first
-BROKEN_START = 0.4
+BROKEN_START = 0.4  # the share of the time that a limit is broken, at the start
+HARDENING = 1.25  # idle capacity has its whole price after 1 / this of the sweeps
 MAX_COPIED_DEVICES = 2_000  # with more, the best choice is noted once a sweep, not once a move
 TOLERANCE = 1e-12  # of a capacity, for the drift of running sums; whoever takes the result checks it exactly
 
@@ -170,12 +171,15 @@ def _anneal(
                     if partner >= 0:
                         choice[partner] = back
                         total += cost[back] - cost[gone]
-                        heir, arrival = partner, place[partner]
+                        successor, arrival = partner, place[partner]
                     else:
                         count[source] -= 1
-                        heir, arrival = members[first[source] + count[source]], first[target] + count[target]
+                        successor, arrival = (
+                            members[first[source] + count[source]],
+                            first[target] + count[target],
+                        )
                         count[target] += 1
-                    members[place[j]], place[heir] = heir, place[j]
+                    members[place[j]], place[successor] = successor, place[j]
                     members[arrival], place[j] = j, arrival
                     if broken == 0 and total < best_total and len(choice) <= MAX_COPIED_DEVICES:
                         best_total = total
@@ -193,7 +197,7 @@ def _anneal(
 def _adapt(servers: _Servers, schedule: Schedule, progress: float) -> tuple[float, int]:
     """Set the prices for one sweep. Returns its temperature and the number of broken limits."""
     temperature = schedule.temperature * COOLING ** min(progress, 1.0)
-    hardness = schedule.softness ** max(1 - 1.25 * progress, 0.0)
+    hardness = schedule.softness ** max(1 - HARDENING * progress, 0.0)
     allowed = BROKEN_START * (schedule.broken_end / BROKEN_START) ** progress if progress < 1 else 0.0
     rate = min(max(20 / schedule.sweeps, 0.1), 0.5)
     broken, prices = 0, servers.prices

@@ -13,9 +13,14 @@ from offramp.assignment.search.neighbourhoods import Cutter, Shortlist
 
 MOVES_PER_PAIR = 8  # a cautious guess for one sweep, to fit the annealing into a short limit
 ROOMY_SERVERS = 3  # that join each repair
+BUILDING_SHARE, FEWEST_SWEEPS = 1 / 3, 10  # of the whole limit, for one draft
+BROKEN_END, REPAIR_SOFTNESS = 0.01, 0.3  # of the schedules of a draft and of a repair
+SHORTLIST_NOISE = 6  # temperatures
 
 
 class Builder:
+    """The operator that builds a draft and repairs it, until some choice is valid."""
+
     def __init__(self, incumbent: Incumbent, relaxation: Relaxation, start: np.ndarray | None) -> None:
         self._incumbent, self._prices, self._random = incumbent, relaxation.prices, incumbent.random
         self._parameters = incumbent.parameters.construction
@@ -45,7 +50,7 @@ class Builder:
         return True
 
     def _build(self) -> np.ndarray:
-        """Each time hotter, for longer and with more options."""
+        """A new draft, each time from a hotter and longer annealing with more options."""
         problem, parameters = self._reduced, self._parameters
         doublings = min(self._builds, parameters.doublings)
         temperature, options = self._temperature * 2**doublings, parameters.options * (2 + doublings) // 2
@@ -55,8 +60,9 @@ class Builder:
         if self._start is not None:
             choice = np.where(self._start == UNASSIGNED, choice, self._start)
         sweep_work = SECONDS_EACH["moves"] * MOVES_PER_PAIR * min(len(problem.cost), options * len(choice))
-        sweeps = np.clip(self._incumbent.share(1 / 3).left / sweep_work, 10, parameters.sweeps << doublings)
-        schedule = Schedule(int(sweeps), temperature, broken_end=0.01)
+        affordable = self._incumbent.share(BUILDING_SHARE).left / sweep_work
+        sweeps = int(np.clip(affordable, FEWEST_SWEEPS, parameters.sweeps << doublings))
+        schedule = Schedule(sweeps, temperature, broken_end=BROKEN_END)
         return self._annealed(choice, np.arange(problem.server_count), options, schedule)
 
     def _repair(self, draft: np.ndarray) -> np.ndarray:
@@ -68,7 +74,7 @@ class Builder:
         related = self._cutter.related_servers(draft, int(random.choice(broken)), count, temperature)
         room = ((problem.capacity - problem.loads(draft)) / problem.typical_need).min(axis=1).clip(max=2)
         roomy = np.argsort(room + 0.2 * random.gumbel(size=len(room)))[-ROOMY_SERVERS:]
-        schedule = Schedule(parameters.repair_sweeps, temperature, softness=0.3)
+        schedule = Schedule(parameters.repair_sweeps, temperature, softness=REPAIR_SOFTNESS)
         repaired = self._annealed(draft, np.union1d(related, roomy), 2 * parameters.options, schedule)
         still_broken = np.count_nonzero(problem.overdrawn(repaired).any(axis=1))
         self._incumbent.budget.charge(calls=2, elements=6 * len(draft))
@@ -78,7 +84,9 @@ class Builder:
     def _annealed(
         self, choice: np.ndarray, servers: np.ndarray, options: int, schedule: Schedule
     ) -> np.ndarray:
-        part = self._cutter.cut_out(choice, servers, Shortlist(6 * schedule.temperature, options))
+        part = self._cutter.cut_out(
+            choice, servers, Shortlist(SHORTLIST_NOISE * schedule.temperature, options)
+        )
         if part is None:
             return choice
         answer = self._annealer.anneal(part.problem, self._prices[servers], part.start, schedule)
@@ -86,12 +94,12 @@ class Builder:
 
 
 def by_size(problem: Problem, budget: Budget, *, spread: bool) -> np.ndarray | None:
-    """Whatever it costs: the largest devices first, each to the emptiest server, or else to the fullest."""
+    """A choice at any cost: the largest devices first, each to the emptiest server, or else the fullest."""
     choice, room = problem.first_pair[:-1].copy(), problem.capacity * (1 + ROUNDING)
     size = problem.least_per_device(problem.need @ (1 / problem.typical_need))
     budget.charge(calls=problem.device_count / 5)
     for device in np.argsort(-size, kind="stable"):
-        pairs = slice(*problem.first_pair[device : device + 2])
+        pairs = problem.pairs_of_device(device)
         left = ((room[problem.server[pairs]] - problem.need[pairs]) / problem.typical_need).min(axis=1)
         if left.max() < 0 or budget.is_late:
             return None

@@ -13,9 +13,12 @@ from offramp.assignment.search.annealing import Annealer, Schedule
 from offramp.assignment.search.neighbourhoods import Cutter, Neighbourhood, Shortlist, merged
 from offramp.assignment.search.propagation import Reinforcement, propagate
 
+LEAST_SCALE = 0.05  # of a server's mean waste: the coolest that many pairs may make belief propagation
+UNEVEN_WASTE = 4  # times the mean: a draft with a server that wastes more is worth repairing
+
 
 class Improver:
-    """Two operators, which differ in how they solve the part."""
+    """The two operators that solve a part again: by annealing, and by belief propagation."""
 
     def __init__(self, incumbent: Incumbent, relaxation: Relaxation) -> None:
         self._incumbent, self._prices, self._random = incumbent, relaxation.prices, incumbent.random
@@ -52,7 +55,7 @@ class Improver:
         if (choice := self._incumbent.choice) is None:
             return False
         parameters, waste = self._incumbent.parameters.propagation, self._waste(choice)
-        scale = np.clip(self._hottest, 0.05 * waste.mean(), waste.mean())
+        scale = np.clip(self._hottest, LEAST_SCALE * waste.mean(), waste.mean())
         temperature = parameters.neighbourhoods.temperature.draw(self._random) * scale
         if part := self._part(choice, waste, parameters.neighbourhoods, temperature):
             draft = self._propagated(choice, part, temperature)
@@ -61,10 +64,10 @@ class Improver:
         return True
 
     def _repair(self, draft: np.ndarray, scale: float, waste_to_beat: float) -> None:
-        """A wide part tends to fill all but a few servers well. Narrow ones around those may save it."""
+        """Solve narrow parts around the few servers that a wide one has left badly filled."""
         parameters, waste, failures = self._incumbent.parameters.propagation, self._waste(draft), 0
         while failures < parameters.failed_repairs and not self._incumbent.budget.is_spent:
-            if self._reduced.cost[draft].sum() >= waste_to_beat or waste.max() < 4 * waste.mean():
+            if self._reduced.cost[draft].sum() >= waste_to_beat or waste.max() < UNEVEN_WASTE * waste.mean():
                 break
             temperature = parameters.repairs.temperature.draw(self._random) * scale
             part = self._part(draft, waste**2, parameters.repairs, temperature)
@@ -98,7 +101,7 @@ class Improver:
         return part.applied(choice, best)
 
     def _take(self, choice: np.ndarray, part: Neighbourhood, answers: list[np.ndarray]) -> None:
-        """`choice` may be a draft, of which only the moves that help the incumbent are taken."""
+        """Offer the answers' moves that help the incumbent. `choice` may be a draft."""
         incumbent = self._incumbent
         costed, best = replace(part.problem, cost=self._problem.cost[part.pairs]), part.start
         if costed.overdrawn(best).any():

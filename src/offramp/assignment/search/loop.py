@@ -32,7 +32,7 @@ class Loop:
         return self.take_turn()
 
     def take_turn(self) -> bool:
-        """Like `step`, for a loop that is itself an operator of another."""
+        """Run the next operator without counting a step, as a loop that is an operator of another does."""
         budget, turns = self._incumbent.budget, self._turns
         order = sorted(range(len(turns)), key=lambda at: (self._operators[at].share < FIRST, turns[at]))
         for rank, at in enumerate(order):

@@ -16,7 +16,7 @@ from offramp.assignment.search.proof import Prover
 def problem_operators(
     incumbent: Incumbent, relaxation: Relaxation, reserve: np.ndarray | None
 ) -> list[Operator]:
-    """`reserve` is a valid choice to go on from if none can be built."""
+    """All the operators. `reserve` is a valid choice to go on from if none can be built."""
     builder = Builder(incumbent, relaxation, incumbent.settings.start)
 
     @functools.cache
@@ -40,7 +40,7 @@ def problem_operators(
 
 
 def improving_operators(incumbent: Incumbent, relaxation: Relaxation) -> list[Operator]:
-    """Their shares come to 1."""
+    """The operators that improve a valid choice. Their shares come to 1."""
     improver, parameters = Improver(incumbent, relaxation), incumbent.parameters
     annealing, propagation = parameters.annealing.share, parameters.propagation.share
     if not propagation or not has_knapsacks(incumbent.problem):

@@ -25,13 +25,13 @@ def branch_and_bound(incumbent: Incumbent, budget: Budget, nodes: int | None = N
 
 
 def budget_of_a_try(incumbent: Incumbent) -> Budget:
-    """HiGHS cannot be resumed, so tries grow with the work so far. One may overrun, so it gets half."""
+    """The budget of one run of HiGHS. It cannot resume and may overrun, so it gets half the work so far."""
     budget = incumbent.budget
     return budget.part(max(min(budget.spent, budget.left) / 2, incumbent.parameters.proof.least_work))
 
 
 class Prover:
-    """For a problem of limits. If it `seeks_any`, HiGHS also looks for a first valid choice."""
+    """The operators that bound a problem of limits. If it `seeks_any`, HiGHS also seeks a first choice."""
 
     def __init__(self, incumbent: Incumbent, relaxation: Relaxation, *, seeks_any: bool = False) -> None:
         from offramp.assignment.bounds.knapsacks import has_knapsacks

@@ -15,7 +15,7 @@ from offramp.assignment.model.problem import Problem
 from offramp.compiled import kernel, kernel_with
 
 DROPPED = 1e-4  # a pair this much less likely than its device's best is given up
-MAX_SWEEPS = 200
+MAX_SWEEPS, FREE_SWEEPS = 200, 5  # no pair is given up in the first few
 MAX_TABLE_CELLS = 2_000_000
 BRANCHES = 8
 MEMORY = 0.3  # the power of its weight that a pair keeps at the fork
@@ -81,7 +81,7 @@ def propagate(
         budget.charge(calls=0.5, elements=4 * len(need), messages=cells, beliefs=pairs)
         return beliefs
 
-    extra = cost - problem.least_per_device(cost)[problem.device]
+    extra = problem.regrets(cost)
     weight = np.exp(-np.minimum(extra / settings.temperature, 100))
     # The first sweeps cost most and the last ones decide the fit, so fork when half the devices are decided.
     start = _Beliefs(weight, np.ones_like(weight), np.diff(problem.first_pair), room)
@@ -139,7 +139,7 @@ def _propagate(
             for pair in range(first_pair[j], first_pair[j + 1]):
                 if weight[pair] > 0:
                     belief = weight[pair] * message[pair] / top
-                    if belief < DROPPED and sweep > 5:
+                    if belief < DROPPED and sweep > FREE_SWEEPS:
                         weight[pair] = 0
                         options[j] -= 1
                     else:

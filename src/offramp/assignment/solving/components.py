@@ -8,13 +8,15 @@ from scipy import sparse
 
 from offramp.assignment.model.links import NO_LINK, SharedLinks
 from offramp.assignment.model.plant import NO_GROUP, Plant
-from offramp.assignment.model.problem import UNASSIGNED, Problem
+from offramp.assignment.model.problem import UNASSIGNED, Problem, in_order_of_appearance
 
 MAX_DISTINCT = 30  # with more, setting each one up would take longer than one search of them all
 
 
 @dataclass(frozen=True, eq=False)
 class Component:
+    """A part of a plant, and where it occurs in the whole."""
+
     plant: Plant
     start: np.ndarray | None
     copies: list[tuple[np.ndarray, np.ndarray]]  # for each, the whole plant's devices and servers
@@ -26,22 +28,17 @@ class Component:
 
 
 def components_of(plant: Plant, start: np.ndarray | None = None) -> list[Component]:
-    """Empty if the plant is best taken whole."""
+    """The distinct components; none if the plant is best taken whole."""
     of_device, of_kind = _labels(plant)
-    if len(labels := np.unique(of_device)) == 1 or plant.waiting_rooms:
+    if len(labels := np.unique(of_device)) == 1 or plant.dummy_kinds:
         return []
     distinct: dict[bytes, Component] = {}
     for label in labels:
         devices, kinds = np.flatnonzero(of_device == label), np.flatnonzero(of_kind == label)
-        part, servers, own_start = (
-            _part(plant, devices, kinds),
-            np.flatnonzero(of_kind[plant.kind] == label),
-            None,
+        part, servers = _part(plant, devices, kinds), np.flatnonzero(of_kind[plant.kind] == label)
+        own_start = (
+            None if start is None else plant.numbered_among(servers, plant.choice_of(start)[:, devices])
         )
-        if start is not None:
-            number = np.full(plant.server_count + 1, UNASSIGNED)
-            number[servers] = np.arange(len(servers))
-            own_start = number[plant.choice_of(start)[:, devices]]
         key = _digest(part, own_start)
         distinct.setdefault(key, Component(part, own_start, [])).copies.append((devices, servers))
         if len(distinct) > MAX_DISTINCT:
@@ -83,25 +80,16 @@ def _part(plant: Plant, devices: np.ndarray, kinds: np.ndarray) -> Plant:
 
 
 def _renumbered(numbers: np.ndarray, none: int) -> tuple[np.ndarray, np.ndarray]:
-    """From 0 in the order in which they occur, and the old number of each new one."""
-    old, first = np.unique(numbers[numbers != none], return_index=True)
-    order = np.argsort(first)
-    new = np.r_[np.argsort(order), none]
-    return new[np.where(numbers == none, -1, np.searchsorted(old, numbers))], old[order]
+    """The numbers from 0 in the order in which they occur, `none` aside; and the old one of each."""
+    new = numbers.copy()
+    old, new[numbers != none] = in_order_of_appearance(numbers[numbers != none])
+    return new, old
 
 
 def _digest(plant: Plant, start: np.ndarray | None) -> bytes:
     kinds, links, digest = plant.kinds, plant.links, hashlib.sha256()
-    arrays = [
-        kinds.first_pair,
-        kinds.server,
-        kinds.cost,
-        kinds.need,
-        kinds.capacity,
-        plant.count,
-        plant.price,
-    ]
-    arrays += [plant.group, *plant.pair_extras.values(), *([] if start is None else [start])]
+    arrays = [kinds.first_pair, kinds.server, kinds.cost, kinds.need, kinds.capacity, plant.count]
+    arrays += [plant.price, plant.group, *plant.pair_extras.values(), *([] if start is None else [start])]
     for array in arrays + ([links.link, links.need, links.capacity] if links else []):
         digest.update(repr(array.shape).encode() + array.tobytes())
     return digest.digest()

@@ -12,18 +12,19 @@ from offramp.assignment.delays.verification import Judgement, Verifier
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import UNASSIGNED
 from offramp.assignment.solver import PLANT_SOLVERS, Outcome, SolverSettings
-from offramp.assignment.solving.estimate import BLIND, Estimate
+from offramp.assignment.solving.elimination import MOST_DEVICES, Elimination
+from offramp.assignment.solving.estimate import UNGUIDED, Estimate
 from offramp.assignment.solving.necessary import with_necessary_limits
-from offramp.assignment.solving.relief import dealt, is_slight, relieved
-from offramp.assignment.solving.thrift import MOST_DEVICES, Thrift
+from offramp.assignment.solving.rebalancing import is_slight, rebalanced, with_triggers_spread
 from offramp.assignment.solving.whole import Solution, lower_bound, status_of
 from offramp.assignment.solving.zones import narrowed
 
-SAFE, BOLD = 1.0, 6.0  # how many times the allowed misses the estimate lets through
+CAUTIOUS, HOPEFUL = 1.0, 6.0  # how many times the allowed misses the estimate lets through
 FEW_CHOICES = 400  # with more, learning from no estimate at all takes too many rounds
 GENTLE_ROUNDS, MAX_ROUNDS = 6, 25
-LEAST_RELIEF, GENTLE_RELIEF, FINE_RELIEF = 0.85, 0.96, 0.98  # the last where rounds are cheap
-RELIEFS = 4
+# The mildest factor on a late server's load: after the gentle rounds, in them, and where rounds are cheap.
+LATE_BACKOFF, GENTLE_BACKOFF, FINE_BACKOFF = 0.85, 0.96, 0.98
+REBALANCINGS = 4
 CLEARLY = 0.97  # a plan of the same price is worth simulating if its tie-break is below this share
 RETRY_SHARE = 0.05  # of the limit
 TASKS_IN_A_LIMIT = 2e7  # simulating so many counts as the whole of the default limit
@@ -33,7 +34,9 @@ Attempt = Callable[[Plant, SolverSettings], Solution]
 
 
 class Stage(NamedTuple):
-    boldness: float
+    """Rounds of solving and simulating under one estimate."""
+
+    optimism: float
     share: float  # of the limit, for its first round
     most_rounds: int = MAX_ROUNDS
     is_local: bool = False  # each device keeps to its fastest links between zones
@@ -49,51 +52,56 @@ class Request(NamedTuple):
     settings: SolverSettings
     tier: np.ndarray | None  # ranks the devices, if some may be left out
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether `auto` is to place every device."""
+        return self.solver == "auto" and self.tier is None
+
 
 def solve_on_time(request: Request, verifier: Verifier) -> tuple[Solution, np.ndarray | None]:
     """The best plan that holds; and the one that came nearest, of those that did not."""
     plant, start = request.plant, request.settings.start
     if not len(plant.kinds.cost) or (request.tier is None and plant.kinds.has_stranded_device):
         return request.attempt(plant, request.settings), None
-    if (
-        request.solver == "auto"
-        and request.tier is None
-        and (narrow := narrowed(plant, verifier.floor.factory, start))
-    ):
+    if request.is_usual and (narrow := narrowed(plant, verifier.floor.factory, start)):
         solution, nearest = solve_on_time(request._replace(plant=narrow), verifier)
         if solution.outcome.assignment is not None or solution.outcome.interrupted:
-            outcome = replace(
-                solution.outcome, bound=lower_bound(with_necessary_limits(plant, verifier.floor))
-            )
-            return replace(solution, status=status_of(outcome.bound, solution.cost), outcome=outcome), nearest
+            return solution.bounded_by(lower_bound(with_necessary_limits(plant, verifier.floor))), nearest
     rounds = _Rounds(request, verifier)
-    if request.solver != "auto" or rounds.estimate.guided(SAFE) is plant:
-        stages = [Stage(BLIND, 1.0)]
-    elif plant.choice_count <= FEW_CHOICES:
-        stages = [Stage(BLIND, 0.4), Stage(SAFE, 0.3)]
-    elif plant.is_plain:  # its own solver is the stronger one, and gives the better bound
-        stages = [Stage(BLIND, 0.35, most_rounds=1), Stage(SAFE, 0.35), Stage(BOLD, 0.15), Stage(BLIND, 0.1)]
-    else:
-        stages = [Stage(SAFE, 0.25), Stage(BOLD, 0.15), Stage(SAFE, 0.2), Stage(BLIND, 0.05, most_rounds=3)]
-    if start is None and request.solver == "auto" and request.tier is None and rounds.estimate.has_detours:
-        stages.insert(0, Stage(SAFE, 0.15, is_local=True))
-    if start is not None and request.tier is None and request.solver == "auto" and not plant.is_plain:
-        stages.insert(0, Stage(SAFE, 0.15, keeps_places=True))
     try:
         if start is not None:
             rounds.take_over(start)
-        for stage in stages:
+        for stage in _stages(request, rounds.estimate):
             if not rounds.is_over:
                 rounds.settle(stage)
         rounds.prove()
-        if request.solver == "auto" and request.tier is None and plant.device_count <= MOST_DEVICES:
-            rounds.economise()
+        if request.is_usual and plant.device_count <= MOST_DEVICES:
+            rounds.eliminate_servers()
     except KeyboardInterrupt:
         rounds.interrupted = True
     return rounds.result(), rounds.nearest
 
 
+def _stages(request: Request, estimate: Estimate) -> list[Stage]:
+    plant, start = request.plant, request.settings.start
+    if request.solver != "auto" or estimate.guided(CAUTIOUS) is plant:
+        stages = [Stage(UNGUIDED, 1.0)]
+    elif plant.choice_count <= FEW_CHOICES:
+        stages = [Stage(UNGUIDED, 0.4), Stage(CAUTIOUS, 0.3)]
+    elif plant.is_plain:  # its own solver is the stronger one, and gives the better bound
+        stages = [Stage(UNGUIDED, 0.35, 1), Stage(CAUTIOUS, 0.35), Stage(HOPEFUL, 0.15), Stage(UNGUIDED, 0.1)]
+    else:
+        stages = [Stage(CAUTIOUS, 0.25), Stage(HOPEFUL, 0.15), Stage(CAUTIOUS, 0.2), Stage(UNGUIDED, 0.05, 3)]
+    if request.is_usual and start is None and estimate.has_detours:
+        stages.insert(0, Stage(CAUTIOUS, 0.15, is_local=True))
+    if request.is_usual and start is not None and not plant.is_plain:
+        stages.insert(0, Stage(CAUTIOUS, 0.15, keeps_places=True))
+    return stages
+
+
 class _Rounds:
+    """The plans that were tried, those that held or were refused, and the estimate that learns from them."""
+
     def __init__(self, request: Request, verifier: Verifier) -> None:
         self._request, self._verifier, plant = request, verifier, request.plant
         self._placeable = plant.options > 0
@@ -103,11 +111,11 @@ class _Rounds:
         self._outdone: list[Solution] = []  # they held too
         self._refused: list[tuple[np.ndarray, Judgement]] = []
         self._bound, self._started, self._loading_s = -math.inf, time.perf_counter(), 0.0
-        self._held_blind = self.interrupted = False
+        self._held_unguided = self.interrupted = False
 
     @property
     def is_over(self) -> bool:
-        if self.interrupted or self._held_blind or any(one.status == "infeasible" for one in self._tried):
+        if self.interrupted or self._held_unguided or any(one.status == "infeasible" for one in self._tried):
             return True
         if self._best is None:
             return False
@@ -122,14 +130,14 @@ class _Rounds:
         return max(self._refused, key=nearness)[0] if self._refused else None
 
     def take_over(self, start: np.ndarray) -> None:
-        """An earlier plan that holds is allowed whatever the estimate says. If whole, it is an answer."""
+        """Trust an earlier plan that holds, whatever the estimate says. If whole, it is an answer."""
         plant = self._request.plant
-        start = np.array([np.where(plant.pairs_of(row) == UNASSIGNED, UNASSIGNED, row) for row in start])
+        start = np.where(plant.pairs_of(start) == UNASSIGNED, UNASSIGNED, start)
         start[1, start[0] == UNASSIGNED] = UNASSIGNED
         if (start[0] != UNASSIGNED).any() and self._verifier.judge_fully(start).holds:
             self.estimate.trusted = start
             if UNASSIGNED not in start[0] and plant.allows(start):
-                self._best = Solution("feasible", Outcome(start), cost=plant.cost_of(start))
+                self._best = Solution.of(plant, start)
 
     def settle(self, stage: Stage) -> None:
         """Solve, simulate and learn, until a plan holds or is no better than one that did."""
@@ -138,34 +146,34 @@ class _Rounds:
             return
         start = self._best.outcome.assignment if self._best else settings.start
         for turn in range(stage.most_rounds):
-            guided = self.estimate.guided(stage.boldness, is_local=stage.is_local)
+            guided = self.estimate.guided(stage.optimism, is_local=stage.is_local)
             own = replace(settings.share(RETRY_SHARE if turn else stage.share), start=start)
             solution = self._solve(_pinned(guided, settings.start) if stage.keeps_places else guided, own)
             start, self.interrupted = solution.outcome.assignment, solution.outcome.interrupted
             if start is None or not self._is_better(solution):
                 return
             if not (judgement := self._judge(solution)).lateness:
-                self._held_blind = guided is plant and not stage.keeps_places
+                self._held_unguided = guided is plant and not stage.keeps_places
                 return
-            relief = GENTLE_RELIEF if plant.choice_count > FEW_CHOICES else FINE_RELIEF
-            self.estimate.learn(start, judgement.lateness, relief if turn < GENTLE_ROUNDS else LEAST_RELIEF)
+            backoff = GENTLE_BACKOFF if plant.choice_count > FEW_CHOICES else FINE_BACKOFF
+            self.estimate.learn(start, judgement.lateness, backoff if turn < GENTLE_ROUNDS else LATE_BACKOFF)
             if self._request.tier is None and not self.interrupted:
-                self._relieve(start, judgement, self.estimate.guided(stage.boldness))
+                self._rebalance(start, judgement, self.estimate.guided(stage.optimism))
             if self.is_over:
                 return
 
-    def _relieve(self, plan: np.ndarray, judgement: Judgement, guided: Plant) -> None:
+    def _rebalance(self, plan: np.ndarray, judgement: Judgement, guided: Plant) -> None:
         plant = self._request.plant
-        for _ in range(RELIEFS):
-            if not is_slight(judgement) or (eased := relieved(plant, guided, plan, judgement)) is None:
+        for _ in range(REBALANCINGS):
+            if not is_slight(judgement) or (eased := rebalanced(plant, guided, plan, judgement)) is None:
                 return
-            plan, solution = eased, Solution("feasible", Outcome(eased), cost=plant.cost_of(eased))
+            plan, solution = eased, Solution.of(plant, eased)
             if not self._is_better(solution):
                 return
             judgement = self._judge(solution)
 
     def _is_better(self, solution: Solution) -> bool:
-        """Than the best that holds: cheaper or, at one price, clearly better by the tie-break."""
+        """Whether it is cheaper than the best that holds or, at one price, clearly better on ties."""
         if self._best is None or self._rank(solution) != self._rank(self._best):
             return self._best is None or self._rank(solution) < self._rank(self._best)
         plant = self._request.plant
@@ -180,18 +188,21 @@ class _Rounds:
         return bool(new < CLEARLY * old)
 
     def prove(self) -> None:
-        if self._request.tier is None and not self.interrupted and not self._held_blind:
+        if self._request.tier is None and not self.interrupted and not self._held_unguided:
             self._bound = lower_bound(with_necessary_limits(self._request.plant, self._verifier.floor))
 
-    def economise(self) -> None:
+    def eliminate_servers(self) -> None:
         """Give up servers of the best plan, for as long as what is left holds."""
         plant, effort = self._request.plant, self._request.settings.effort
-        thrift, best = Thrift(plant, self.estimate.server_shares(SAFE), self._verifier, effort), None
-        while self._best and self._best is not best and not (self.interrupted or self._held_blind):
+        elimination, best = (
+            Elimination(plant, self.estimate.server_shares(CAUTIOUS), self._verifier, effort),
+            None,
+        )
+        while self._best and self._best is not best and not (self.interrupted or self._held_unguided):
             outcome = self._with_best_bound(best := self._best).outcome
             assert outcome.assignment is not None
-            for plan in thrift.cheaper_than(outcome.assignment, outcome.bound):
-                if not self._judge(Solution("feasible", Outcome(plan), cost=plant.cost_of(plan))).lateness:
+            for plan in elimination.cheaper_than(outcome.assignment, outcome.bound):
+                if not self._judge(Solution.of(plant, plan)).lateness:
                     break
 
     def result(self) -> Solution:
@@ -214,9 +225,7 @@ class _Rounds:
             prices = self._tried[0].outcome.prices if self._tried else None
             solution = Solution(status_of(bound, math.inf), Outcome(None, bound=bound, prices=prices))
         seconds = time.perf_counter() - self._started - self._loading_s
-        return replace(
-            solution, outcome=replace(solution.outcome, interrupted=self.interrupted), seconds=seconds
-        )
+        return replace(solution.having(interrupted=self.interrupted), seconds=seconds)
 
     def _solve(self, guided: Plant, settings: SolverSettings) -> Solution:
         plant, solution = self._request.plant, self._request.attempt(guided, settings)
@@ -224,27 +233,22 @@ class _Rounds:
         self._loading_s += outcome.loading_s
         if guided is not plant:
             prices = None if outcome.prices is None else outcome.prices[:, : plant.kinds.resource_count]
-            outcome, plan = replace(outcome, bound=-math.inf, prices=prices), outcome.assignment
+            plan = outcome.assignment
             cost = solution.cost if plan is None or self._request.tier is not None else plant.cost_of(plan)
-            status, is_whole = (
-                status_of(-math.inf, cost),
-                plan is not None and UNASSIGNED not in plan[0, self._placeable],
-            )
+            is_whole = plan is not None and UNASSIGNED not in plan[0, self._placeable]
             history = outcome.history if math.isclose(cost, solution.cost) else []
-            solution = Solution(
-                status, replace(outcome, history=history), solution.seconds, cost, None, is_whole
-            )
+            solution = Solution("unknown", outcome, solution.seconds, cost, None, is_whole)
+            solution = solution.having(prices=prices, history=history).bounded_by(-math.inf)
         is_free = self._request.settings.start is None and self._request.tier is None
         if is_free and (plan := solution.outcome.assignment) is not None:
-            plan = dealt(plant, self._verifier.floor, plan)
-            solution = replace(solution, outcome=replace(solution.outcome, assignment=plan))
+            solution = solution.having(assignment=with_triggers_spread(plant, self._verifier.floor, plan))
         self._tried.append(solution)
         return solution
 
     def _judge(self, solution: Solution) -> Judgement:
         plan = solution.outcome.assignment
         assert plan is not None
-        judgement = self._verifier.judge(plan, LATER_EFFORT if self._best else FIRST_EFFORT, hastily=True)
+        judgement = self._verifier.judge(plan, LATER_EFFORT if self._best else FIRST_EFFORT, fail_fast=True)
         if judgement.lateness and not (judgement.is_sure or self._best or self._refused):
             # All later rounds learn from the first refusal, so haste must not decide it.
             judgement = self._verifier.judge(plan, FIRST_EFFORT)
@@ -262,7 +266,7 @@ class _Rounds:
         return left_out, float(f"{solution.cost:.12g}")
 
     def _with_best_bound(self, solution: Solution) -> Solution:
-        """A bound carries over from any round that placed as many devices."""
+        """The solution with the best bound of any round that placed as many devices."""
         peers = [
             one
             for one in (solution, *self._tried)
@@ -274,17 +278,13 @@ class _Rounds:
         most = min(
             (one.most_placeable for one in self._tried if one.most_placeable is not None), default=None
         )
-        return replace(
-            solution,
-            status=status_of(bound, solution.cost) if placed_most else "feasible",
-            outcome=replace(solution.outcome, bound=bound),
-            placed_most=placed_most,
-            most_placeable=most,
-        )
+        status = status_of(bound, solution.cost) if placed_most else "feasible"
+        solution = solution.having(bound=bound)
+        return replace(solution, status=status, placed_most=placed_most, most_placeable=most)
 
 
 def _pinned(plant: Plant, start: np.ndarray | None) -> Plant:
-    """Moving a device from the start costs more than anything else could."""
+    """The plant in which moving a device from the start costs more than anything else could."""
     assert start is not None
     kinds, (cheapest, dearest) = plant.kinds, plant.cost_range
     was = plant.pairs_of(start[0])[kinds.device]

@@ -17,7 +17,7 @@ MARGIN = 2  # a burst must fail so many times as often as is allowed, so that no
 
 
 def with_necessary_limits(plant: Plant, floor: Floor) -> Plant:
-    """With a further resource for some models of device: how many of them each kind of server can hold."""
+    """The plant with a resource for some models of device: how many of them each kind of server can hold."""
     sources, servers = floor.sources, plant.first_server[:-1]
     is_bound = (floor.clock != AT_RANDOM) & np.isfinite(sources["deadline_s"]) & (sources["rate_hz"] > 0)
     urgency = np.bincount(
@@ -41,11 +41,8 @@ def _most_alike(floor: Floor, devices: np.ndarray, servers: np.ndarray) -> np.nd
     source, clock = floor.sources[devices[0]], floor.clock[devices]
     clock_count = len(devices) if clock[0] == FREE_RUNNING else len(np.unique(clock))
     counts = np.arange(1, min(len(devices), LARGEST_BURST) + 1)
-    window = np.clip(
-        (_least_burst_s(floor, devices[0], servers, counts) - source["deadline_s"]) * source["rate_hz"],
-        0,
-        0.5,
-    )
+    overrun_s = _least_burst_s(floor, devices[0], servers, counts) - source["deadline_s"]
+    window = np.clip(overrun_s * source["rate_hz"], 0, 0.5)
     most = np.full(len(servers), np.inf)
     for count in counts[::-1]:
         clocks = np.arange(1, min(count, clock_count) + 1)
@@ -68,7 +65,7 @@ def _least_burst_s(floor: Floor, device: int, servers: np.ndarray, counts: np.nd
     )
     factor = factor * np.array([*map(np.min, floor.samples), 1])[source["samples"]] * (often < 1)
     alone_s = source["amount"] / floor.speed[servers]
-    each_s = alone_s / floor.lanes[servers].clip(1)
+    each_s = alone_s / floor.processors[servers].clip(1)
     alone_s[:, SEND] = np.maximum(alone_s[:, SEND], source["amount"][SEND] / source["link_mbps"])
     others_s = (alone_s * is_fixed).sum(axis=1, keepdims=True) - alone_s * is_fixed
     burst_s = (counts[:, None] * factor * each_s[:, None] + others_s[:, None]).max(axis=2)

@@ -23,7 +23,7 @@ LEAST_COSTING_SHARE = 0.1  # for the cost, even if that overran
 def solve_partly(
     plant: Plant, solver: str, settings: SolverSettings, idle_cost: np.ndarray, tier: np.ndarray
 ) -> Solution:
-    """Leaving a device out costs its `idle_cost`. No number of devices outweighs one of an earlier `tier`."""
+    """The best partial plan. Leaving one out costs its `idle_cost`; no number outweighs an earlier `tier`."""
     placeable = plant.options > plant.survives
     plan, stranded_cost = np.full((2, plant.device_count), UNASSIGNED), idle_cost[~placeable].sum()
     if not placeable.any():
@@ -43,36 +43,33 @@ def solve_partly(
     prices = outcome.prices
     if prices is not None and len(prices) > len(plant.count):
         prices = _prices_among(plant, plan[0, placeable] != UNASSIGNED)
-    outcome = replace(
-        outcome, assignment=plan, history=history, bound=outcome.bound + stranded_cost, prices=prices
-    )
-    return replace(solution, outcome=outcome, cost=solution.cost + stranded_cost)
+    solution = solution.having(assignment=plan, history=history, bound=outcome.bound + stranded_cost)
+    return replace(solution.having(prices=prices), cost=solution.cost + stranded_cost)
 
 
 def _prices_among(plant: Plant, placed: np.ndarray) -> np.ndarray:
-    """Among the placed devices alone, since a waiting room's prices hold the worth of placing one more."""
+    """The prices among the placed devices alone, since a dummy server's hold the worth of placing more."""
     if not placed.any():
         return np.zeros_like(plant.kinds.capacity)
     problem = plant.only(placed).pooled
-    return relax(
-        replace(problem, capacity=problem.capacity + 0.01 * problem.typical_need), Budget(BOUND_WORK)
-    ).prices
+    roomier = replace(problem, capacity=problem.capacity + 0.01 * problem.typical_need)
+    return relax(roomier, Budget(BOUND_WORK)).prices
 
 
 def _most_then_cheapest(
     plant: Plant, solver: str, settings: SolverSettings, idle_cost: np.ndarray, tier: np.ndarray
 ) -> Solution:
-    """A problem for each tier and one for the cost, since huge prices on leaving out would drown the rest."""
+    """Solve a problem for each tier and one for the cost, since huge prices would drown the rest."""
     started, tiers = time.perf_counter(), tier.max() + 1
     kinds = replace(plant.kinds, cost=np.zeros_like(plant.kinds.cost))
     free = replace(plant, kinds=kinds, price=np.zeros_like(plant.price), tie_break=None)
     places = np.full(tiers, math.inf)
-    open_rooms = _with_waiting_rooms(free, np.ones(len(tier)), tier, places)
+    unlimited = _with_dummy_servers(free, np.ones(len(tier)), tier, places)
 
     def waiting(plan: np.ndarray) -> list[int]:
         return np.bincount(tier[plan[0] >= plant.server_count], minlength=tiers).tolist()
 
-    start = _filled(open_rooms, settings.start, tier)
+    start = _filled(unlimited, settings.start, tier)
     spent_s, fewest, proved, fell_back, interrupted = time.perf_counter() - started, 0, True, False, False
     used = 0.0
     for turn in range(tiers):
@@ -81,18 +78,18 @@ def _most_then_cheapest(
             proved = False
         elif waiting(start)[turn]:
             # The fill is only something to fall back on, since a search that starts from it places fewer.
-            counting = _with_waiting_rooms(free, (tier == turn).astype(float), tier, places)
+            counting = _with_dummy_servers(free, (tier == turn).astype(float), tier, places)
             share = max(left, 0) / min(sum(map(bool, waiting(start)[turn:])), 3)
             own = replace(settings.share(share), start=start if turn else settings.start)
             most = solve(counting, solver, own)
             spent_s, used = spent_s + most.seconds, used + most.used
             interrupted, found = most.outcome.interrupted, most.outcome.assignment
             if found is not None:
-                start = min(start, found, _filled(open_rooms, found, tier), key=waiting)
+                start = min(start, found, _filled(unlimited, found, tier), key=waiting)
             fewest, fell_back = int(max(most.outcome.bound, 0)), fell_back or found is None
             proved &= waiting(start)[turn] <= fewest
         places[turn] = waiting(start)[turn]
-    costed = _with_waiting_rooms(plant, idle_cost, tier, places) if places.any() else plant
+    costed = _with_dummy_servers(plant, idle_cost, tier, places) if places.any() else plant
     left = 0 if interrupted else max(1 - used / settings.effort, LEAST_COSTING_SHARE)
     cheapest = solve(costed, solver, replace(settings.share(left), start=start))
     delay = spent_s * (cheapest.outcome.history_unit == "seconds")
@@ -115,35 +112,35 @@ def _most_then_cheapest(
 
 def _filled(counting: Plant, previous: np.ndarray | None, tier: np.ndarray) -> np.ndarray:
     """A valid plan. In each tier devices stay put while there is room, then the smallest go first."""
-    problem, real_servers = counting.kinds, counting.server_count - counting.waiting_rooms
+    problem, real_servers = counting.kinds, counting.server_count - counting.dummy_kinds
     size = (problem.need / problem.typical_need).sum(axis=1)
     preference = np.where(counting.is_real[problem.server], size, size.max() + 1)
     if previous is not None:
         previous = counting.choice_of(np.where(previous < real_servers, previous, UNASSIGNED))
         stayed = counting.pairs_of(previous[0])
         preference[stayed[stayed != UNASSIGNED]] = -1
-    order, rooms = np.lexsort((problem.least_per_device(preference), tier)), real_servers + tier
+    order, dummies = np.lexsort((problem.least_per_device(preference), tier)), real_servers + tier
     if counting.is_plain:
         choice = first_fit(problem, order, preference, math.inf)
-        assert choice is not None  # all fit in the waiting rooms
+        assert choice is not None  # all fit on the dummies
         hosts = problem.server[choice]
         # A running total can round in a load's favour.
-        return counting.choice_of(np.where(problem.overdrawn(choice)[hosts].any(axis=1), rooms, hosts))
-    from offramp.assignment.search.plans.trials import filled
+        return counting.choice_of(np.where(problem.overdrawn(choice)[hosts].any(axis=1), dummies, hosts))
+    from offramp.assignment.search.plans.purchase_search import filled
 
     plan = filled(counting, previous, Budget(), order)
-    return counting.choice_of(rooms) if plan is None else plan
+    return counting.choice_of(dummies) if plan is None else plan
 
 
-def _with_waiting_rooms(plant: Plant, cost: np.ndarray, tier: np.ndarray, places: np.ndarray) -> Plant:
-    """One more server for each tier. Its places are counted in the first resource, at a need that occurs."""
-    problem, ends, rooms = plant.kinds, plant.kinds.first_pair[1:], len(places)
+def _with_dummy_servers(plant: Plant, cost: np.ndarray, tier: np.ndarray, places: np.ndarray) -> Plant:
+    """The plant with a dummy for each tier, whose `places` count in the first resource at a usual need."""
+    problem, ends, dummies = plant.kinds, plant.kinds.first_pair[1:], len(places)
     if not problem.resource_count:
         problem = replace(
             problem, need=np.zeros((len(problem.cost), 1)), capacity=np.ones((problem.server_count, 1))
         )
     needs = problem.need[problem.need[:, 0] > 0, 0]
-    need, capacity = np.zeros(problem.resource_count), np.full((rooms, problem.resource_count), math.inf)
+    need, capacity = np.zeros(problem.resource_count), np.full((dummies, problem.resource_count), math.inf)
     need[0] = np.quantile(needs, 0.5, method="lower") if len(needs) else 1
     capacity[:, 0] = places * need[0]
     kinds = Problem(
@@ -160,5 +157,5 @@ def _with_waiting_rooms(plant: Plant, cost: np.ndarray, tier: np.ndarray, places
     if links := plant.links:
         link, link_need = np.insert(links.link, ends, NO_LINK), np.insert(links.need, ends, 0)
         extras["links"] = replace(links, link=link, need=link_need)
-    count, price = np.r_[plant.count, np.ones(rooms, np.int64)], np.r_[plant.price, np.zeros(rooms)]
-    return replace(plant, kinds=kinds, count=count, price=price, waiting_rooms=rooms, **extras)
+    count, price = np.r_[plant.count, np.ones(dummies, np.int64)], np.r_[plant.price, np.zeros(dummies)]
+    return replace(plant, kinds=kinds, count=count, price=price, dummy_kinds=dummies, **extras)

@@ -4,7 +4,7 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -27,6 +27,8 @@ TIE_WEIGHT = 1e-7  # of the cost, for all tie-breaks together; the solvers can s
 
 @dataclass(frozen=True)
 class Solution:
+    """A solver's outcome, with its cost and what is proved of it."""
+
     status: Status
     outcome: Outcome
     seconds: float = 0.0
@@ -35,10 +37,23 @@ class Solution:
     placed_most: bool = True  # proved: no more can be placed, the more important first
     fell_back: bool = False  # on a quick fill, since the solver had no answer of its own
 
+    @classmethod
+    def of(cls, plant: Plant, plan: np.ndarray) -> "Solution":
+        """A valid plan, of which nothing is proved."""
+        return cls("feasible", Outcome(plan), cost=plant.cost_of(plan))
+
     @property
     def used(self) -> float:
         """The share of the whole run's limit that it took."""
         return self.outcome.used
+
+    def having(self, **fields: Any) -> "Solution":
+        """The solution with these fields of its outcome changed."""
+        return replace(self, outcome=replace(self.outcome, **fields))
+
+    def bounded_by(self, bound: float) -> "Solution":
+        """The solution with this bound in place of its own, and the status that follows."""
+        return replace(self.having(bound=bound), status=status_of(bound, self.cost))
 
 
 INFEASIBLE = Solution("infeasible", Outcome(None, bound=math.inf))
@@ -48,17 +63,13 @@ def solve(model: Model, solver: str | Solver, settings: SolverSettings) -> Solut
     """Place every device. The outcome's assignment is a plan if the model is a plant."""
     if isinstance(model, Plant) and model.tolerance is not None and solver != "auto":
         # Only auto follows tolerances. For the others they become limits, and then no bound is a proof.
-        outcome = (solution := solve(model.with_tolerance_as_limit(), solver, settings)).outcome
-        outcome = replace(
-            outcome, bound=-math.inf, prices=None if outcome.prices is None else outcome.prices[:, :-1]
-        )
-        return replace(solution, status=status_of(-math.inf, solution.cost), outcome=outcome)
+        prices = (solution := solve(model.with_tolerance_as_limit(), solver, settings)).outcome.prices
+        return solution.having(prices=None if prices is None else prices[:, :-1]).bounded_by(-math.inf)
     if isinstance(model, Plant) and model.is_plain:
         start = None if settings.start is None else np.atleast_2d(settings.start)[0]
         solution = solve(model.kinds, solver, replace(settings, start=start))
-        if (hosts := solution.outcome.assignment) is None:
-            return solution
-        return replace(solution, outcome=replace(solution.outcome, assignment=model.choice_of(hosts)))
+        hosts = solution.outcome.assignment
+        return solution if hosts is None else solution.having(assignment=model.choice_of(hosts))
     if _is_plainly_short(model):
         return INFEASIBLE
     if solver == "auto" and isinstance(model, Plant) and (parts := components_of(model, settings.start)):
@@ -95,7 +106,7 @@ def lower_bound(plant: Plant, work: float = BOUND_WORK) -> float:
 
 
 def _solve_apart(plant: Plant, parts: list[Component], settings: SolverSettings) -> Solution:
-    """Each part gets a share of what is left of the limit, by its devices. The smallest go first."""
+    """Solve each part, the smallest first, in its devices' share of what is left of the limit."""
     plan, bounds, solutions = np.full((2, plant.device_count), UNASSIGNED), [], list[Solution]()
     waiting = sum(part.plant.device_count for part in parts)
     for part in sorted(parts, key=lambda part: part.plant.device_count):
@@ -104,9 +115,8 @@ def _solve_apart(plant: Plant, parts: list[Component], settings: SolverSettings)
         own = replace(settings.share(left * part.plant.device_count / waiting), start=part.start)
         solutions.append(solution := solve(part.plant, "greedy" if is_interrupted else "auto", own))
         waiting -= part.plant.device_count
-        bounds += [solution.cost if solution.status == "optimal" else solution.outcome.bound] * len(
-            part.copies
-        )
+        bound = solution.cost if solution.status == "optimal" else solution.outcome.bound
+        bounds += [bound] * len(part.copies)
         if solution.outcome.assignment is None:
             break
         part.write(solution.outcome.assignment, plan)
@@ -130,7 +140,7 @@ def _solve_apart(plant: Plant, parts: list[Component], settings: SolverSettings)
 
 
 def _pooled_prices(plant: Plant) -> np.ndarray | None:
-    """With prices for having a server, or with backups, they would not say what room is worth."""
+    """The limits' prices. With priced servers or backups they would not say what room is worth."""
     return None if plant.price.any() or plant.survives else relax(plant.pooled, Budget(BOUND_WORK)).prices
 
 
@@ -161,7 +171,7 @@ def _break_ties(solver: Solver, best: Incumbent, first: Outcome) -> Outcome:
         plan = second.assignment
     with suppress(KeyboardInterrupt):
         if plant.survives and not second.interrupted:
-            from offramp.assignment.search.plans.trials import with_best_backups
+            from offramp.assignment.search.plans.purchase_search import with_best_backups
 
             plan = with_best_backups(plant, plan)
     best.choice, best.cost = plan, plant.cost_of(plan)
@@ -200,7 +210,7 @@ def _without_idle_moves(problem: Problem, choice: np.ndarray, start: np.ndarray)
 
 
 def status_of(bound: float, cost: float) -> Status:
-    """`cost` is inf where nothing valid was found."""
+    """What a bound proves of a cost, which is inf where nothing valid was found."""
     if cost == math.inf:
         return "infeasible" if bound == math.inf else "unknown"
     return "optimal" if meets(bound, cost) else "feasible"

@@ -14,7 +14,7 @@ DISTRICT_DEVICES = 80  # zones share their servers in districts of up to so many
 
 
 def narrowed(plant: Plant, factory: Factory, start: np.ndarray | None) -> Plant | None:
-    """None if it is small, or if some device would be left too few servers. The pairs of `start` stay."""
+    """The plant in districts, plus the pairs of `start`. None if it is small, or a device lacks servers."""
     if factory.links is None or plant.device_count < FEWEST_DEVICES:
         return None
     device_zone, server_zone, _ = factory.zones
@@ -29,8 +29,8 @@ def narrowed(plant: Plant, factory: Factory, start: np.ndarray | None) -> Plant 
             held, number = 0, number + 1
         district[zone], held = number, held + population[zone]
     kept = district[home][kinds.device] == district[kind_zone][kinds.server]
-    for servers in () if start is None else plant.choice_of(start):
-        pairs = plant.pairs_of(servers)
+    if start is not None:
+        pairs = plant.pairs_of(start)
         kept[pairs[pairs != UNASSIGNED]] = True
     narrow = plant.restricted_to(np.flatnonzero(kept))
     return None if kept.all() or (narrow.options <= plant.survives).any() else narrow
@@ -43,7 +43,7 @@ def _home_zones(plant: Plant, device_zone: np.ndarray, kind_zone: np.ndarray) ->
     home, population = np.zeros(len(size), np.int64), np.zeros(kind_zone.max() + 1)
     best = {}
     for zone, device in zip(*np.unique(device_zone, return_index=True), strict=True):
-        pairs = slice(*kinds.first_pair[device : device + 2])
+        pairs = kinds.pairs_of_device(device)
         best[zone] = kind_zone[kinds.server[pairs]][delay[pairs] <= delay[pairs].min() * (1 + 1e-9)]
     for zone in sorted(best, key=lambda zone: len(best[zone])):
         home[zone] = best[zone][population[best[zone]].argmin()]

@@ -26,6 +26,8 @@ from offramp.readers.source import Source, name_of
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """A plant with the user's names and tables, and the checker of its plans."""
+
     devices: list[str]
     servers: list[str]
     plant: Plant  # always a minimisation
@@ -46,7 +48,7 @@ class Case:
         months: float = catalogue.DEFAULT_MONTHS,
         **model: Any,
     ) -> "Case":
-        """An earlier plan has `named` some servers."""
+        """A factory's case, in which the servers that an earlier plan has `named` are told apart."""
         devices, rows = grown(tables.devices.rows, model.get("growth", 0)), tables.servers.rows
         if model.get("links") is not None:
             rows = catalogue.in_each_zone(rows, model["links"])
@@ -99,7 +101,7 @@ class Case:
 
     @property
     def further_rules(self) -> list[str]:
-        """Those that tie devices together and are no limits."""
+        """The rules that tie devices together and are no limits."""
         return [rule for rule in ("deadline", "apart", "survive 1") if rule in self.rules]
 
     def note_ignored(
@@ -110,7 +112,7 @@ class Case:
         unused: Collection[str] = (),
         used: str | None = None,
     ) -> None:
-        """The table's own columns but `used`, and those of ours that are `unused` under these settings."""
+        """Note as ignored the table's own columns but `used`, and those of ours that are `unused`."""
         name = name_of(source) if isinstance(source, str | os.PathLike) else f"the {role} data frame"
         known = [table.headers[column] for column in unused if column in table.headers]
         if headers := [header for header in (*table.ignored, *known) if header not in ("row", used)]:
@@ -129,7 +131,7 @@ class Case:
 
 
 def server_meant(name: pl.Expr, servers: Collection[str]) -> pl.Expr:
-    """In a column with empty cells, R saves those as NA and pandas saves 2 as 2.0. An exact name wins."""
+    """The server that a cell names. R saves an empty cell as NA, and pandas 2 as 2.0; an exact name wins."""
     meant = {"NA": None} | {f"{server}.0": server for server in servers if server.isdecimal()}
     return name.replace(meant | {server: server for server in servers})
 

@@ -73,7 +73,7 @@ def check(
 
 
 class CheckResult(AssignResult):
-    """Like the result of `assign`, with `holds`, and with no bound."""
+    """The verdict on a plan. It is like the result of `assign`, with `holds`, and with no bound."""
 
     title = "Check of a plan"
     repairing: tuple[Previous, SolverSettings]
@@ -154,7 +154,7 @@ class CheckResult(AssignResult):
 
 
 def _placing_all(case: Case) -> Case:
-    """With a device that has no server as a broken rule."""
+    """The case in which a device with no server breaks a rule."""
 
     def audit(home: np.ndarray, backup: np.ndarray) -> Any:
         found = case.audit(home, backup)

@@ -6,6 +6,7 @@ from offramp.assignment.model.reasons import (
     describe_shortage,
     find_shortage,
     why_crowded_out,
+    why_no_backup,
     why_no_server,
     why_uncovered,
 )
@@ -16,7 +17,7 @@ REASONS_SHOWN = 3
 
 
 def why_unanswered(case: Case, solution: Solution, solver: str, *, has_miss: bool) -> str | None:
-    """None if there is an answer. `has_miss` says that some plan keeps all rules but the deadlines."""
+    """Why there is no answer, or None. With `has_miss`, some plan keeps all rules but the deadlines."""
     if solution.status == "infeasible":
         reason = _why_infeasible(case, solution.outcome.prices)
         return f"no valid assignment exists: {reason}. With --allow-unassigned, as many are placed as fit"
@@ -49,10 +50,7 @@ def _why_stranded(case: Case) -> dict[int, str]:
     found = dict(zip(stranded.tolist(), reasons, strict=True))
     for device in np.flatnonzero((options == 1) & plant.survives).tolist():
         only = case.servers[plant.first_server[plant.kinds.server[plant.kinds.first_pair[device]]]]
-        found[device] = (
-            f"survive: {case.devices[device]} can use only {only}, so it has no backup; "
-            "add a server that it may use"
-        )
+        found[device] = why_no_backup(case.devices[device], only)
     return found
 
 
@@ -67,9 +65,8 @@ def _why_infeasible(case: Case, prices: np.ndarray | None) -> str:
         shortage = shortage._replace(servers=np.flatnonzero(np.isin(plant.kind, shortage.servers)))
         return describe_shortage(shortage, name, unit, case.servers) + paper
     faults = [f"a limit on {' or '.join(case.resources)}"] if case.resources else []
-    faults += [f"the {rule} rule" for rule in case.further_rules if rule != "deadline"] or ["a deadline"] * (
-        not faults
-    )
+    faults += [f"the {rule} rule" for rule in case.further_rules if rule != "deadline"]
+    faults = faults or ["a deadline"]
     faults += ["the limit of a link between zones"] if plant.links else []
     return why_uncovered(plant, case.devices, case.servers, case.resources) or (
         f"every way to pack the devices breaks {' or '.join(faults)}; raise a limit or add a server"

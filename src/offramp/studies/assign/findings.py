@@ -37,7 +37,7 @@ class Headroom(NamedTuple):
 
 
 class Findings:
-    """Each is worked out when it is first asked for. `verifier` is None where no deadline is simulated."""
+    """A plan's figures, each worked out when asked for. With no `verifier`, no deadline is simulated."""
 
     def __init__(self, case: Case, plan: np.ndarray, audit: Audit, verifier: Verifier | None) -> None:
         self._case, self._audit, self._verifier, self.plan = case, audit, verifier, plan
@@ -61,7 +61,7 @@ class Findings:
 
     @cached_property
     def delays(self) -> pl.DataFrame | None:
-        """A row for each device."""
+        """The simulated delays, in a row for each device."""
         if self._verifier is None or self.judgement is None:
             return None
         delays = delays_of(self._verifier, self._served[0])
@@ -155,7 +155,7 @@ class Findings:
 
     @cached_property
     def changes(self) -> list[str]:
-        """Each would keep the deadlines with every device where it is."""
+        """Changes of which each would keep the deadlines, with every device where it is."""
         if not self._lateness or self._verifier is None or self.judgement is None or self.delays is None:
             return []
         changes = []
@@ -199,14 +199,12 @@ class Findings:
         return [] if self.judgement is None or self.judgement.holds else self.judgement.lateness
 
     def _where_served(self, servers: np.ndarray) -> np.ndarray:
-        """Without the devices that overload their own link, have no link to their server, or no GPU there."""
+        """The servers, but none for a device that overloads its link, or has no link or GPU there."""
         assert self._verifier is not None
         floor = self._verifier.floor
-        lacks = (floor.sources["amount"][:, GPU] > 0) & (floor.lanes[servers, GPU] == 0)
-        lacks |= (
-            floor.sources["rate_hz"] * floor.sources["amount"][:, SEND]
-            > OVERLOAD * floor.sources["link_mbps"]
-        )
+        lacks = (floor.sources["amount"][:, GPU] > 0) & (floor.processors[servers, GPU] == 0)
+        traffic = floor.sources["rate_hz"] * floor.sources["amount"][:, SEND]
+        lacks |= traffic > OVERLOAD * floor.sources["link_mbps"]
         if floor.factory.links is not None:
             lacks |= floor.route(servers, np.arange(len(servers))).link == NO_LINK
         return np.where(lacks, UNASSIGNED, servers)
@@ -217,13 +215,10 @@ class Findings:
         assert floor is not None
         assert audit.link_mbps is not None
         traffic = floor.sources["rate_hz"] * floor.sources["amount"][:, SEND] * (self.plan[0] != UNASSIGNED)
+        links = floor.factory.shared_links[2]
         loads = [
             ("the load of {}'s own link", case.devices, traffic / floor.sources["link_mbps"]),
-            (
-                "the load of the link {}",
-                floor.factory.shared_links[2],
-                audit.link_mbps[1] / floor.link_mbps[:-1],
-            ),
+            ("the load of the link {}", links, audit.link_mbps[1] / floor.link_mbps[:-1]),
         ]
         for index, resource in enumerate(floor.factory.resources):
             if resource.name in GROWING:
@@ -264,5 +259,5 @@ def _in_words(violations: list[str]) -> list[str]:
 
 
 def start_up_words(share: float) -> str:
-    """Rounded down, so that a share that falls short does not look enough."""
+    """A share in per cent, rounded down so that one that falls short does not look enough."""
     return f"{math.floor(share * 1e3 + 1e-6) / 10:g} %"

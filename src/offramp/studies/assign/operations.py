@@ -15,7 +15,7 @@ from offramp.studies.assign.previous import Previous
 
 
 def device_table(case: Case, plan: np.ndarray, audit: Audit, delays: pl.DataFrame | None) -> pl.DataFrame:
-    """With nulls for an unassigned device."""
+    """A row for each device, with nulls for an unassigned one."""
     names = pl.Series([*case.servers, None], dtype=pl.String)
     columns = {"server": names.gather(plan[0])} | (
         {"backup": names.gather(plan[1])} if case.plant.survives else {}
@@ -83,10 +83,9 @@ def bill_of_materials(case: Case, plan: np.ndarray) -> pl.DataFrame:
     totals = {"price": "total_price", "price_per_month": "total_per_month"}
     amounts = []
     for name in terms:
-        amounts += [
-            pl.col(name),
-            *([(pl.col("count") * pl.col(name)).alias(totals[name])] if name in totals else []),
-        ]
+        amounts.append(pl.col(name))
+        if name in totals:
+            amounts.append((pl.col("count") * pl.col(name)).alias(totals[name]))
     return (
         servers.select("server", *terms, model=models)[case.plant.bought(plan)]
         .group_by("model", *terms, maintain_order=True)
@@ -108,7 +107,7 @@ def move_table(devices: pl.DataFrame, previous: Previous) -> pl.DataFrame:
 
 
 def limit_table(case: Case, plan: np.ndarray, audit: Audit, prices: np.ndarray | None) -> pl.DataFrame:
-    """Where servers are bought, only the bought ones are listed."""
+    """Each server's loads against its limits. Where servers are bought, only those are listed."""
     plant, problem, resources = case.plant, case.problem, len(case.resources)
     saving = np.zeros_like(problem.capacity)
     if prices is not None and prices.any():
@@ -149,7 +148,7 @@ def _own(table: FactoryTable, *known: str) -> pl.DataFrame:
 
 
 def _beside(frame: pl.DataFrame, own: pl.DataFrame, rows: pl.Series | None = None) -> pl.DataFrame:
-    """A header that is one of ours, or would be read back as one, is marked with #."""
+    """The frame with the user's own columns. A header that would be read back as ours is marked with #."""
     if not own.width:
         return frame
     taken = rf"(?i)({'|'.join(frame.columns)}|backup|(assigned.?)?server.*|device.?(id|no|number|name)?)"

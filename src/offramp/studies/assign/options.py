@@ -10,7 +10,7 @@ import numpy as np
 from offramp.errors import InputError
 from offramp.readers.tables.naming import entries_of
 from offramp.studies.results.rerun import Rerun
-from offramp.studies.shares import share_of
+from offramp.studies.shares import as_share, share_of
 
 MAX_MOVE_COST = 1e12
 MAX_GROWTH = 100
@@ -40,13 +40,9 @@ def given_in(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _growth_of(given: float | str) -> float:
-    """Above 1 it needs its % sign, since 30 could mean 30 %."""
+    """A growth as a share. Above 1 it needs its % sign, since 30 could mean 30 %."""
     text = str(given).strip()
-    try:
-        growth = float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
-    except ValueError:
-        growth = math.nan
-    if not 0 <= growth <= (MAX_GROWTH if text.endswith("%") else 1):
+    if not 0 <= (growth := as_share(text)) <= (MAX_GROWTH if text.endswith("%") else 1):
         raise InputError(
             f"--growth {text}: must be a percentage from 0% to {MAX_GROWTH:,.0%}, such as 30%, "
             "or a share up to 1"

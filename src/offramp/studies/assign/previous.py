@@ -32,13 +32,8 @@ class Previous:
             for column in ("server", "backup")
         )
         kept = np.where((home != UNASSIGNED) & (backup != home) & case.plant.survives, backup, UNASSIGNED)
-        return cls(
-            rows["server"].to_list(),
-            rows["backup"],
-            home,
-            np.array([np.where(home == UNASSIGNED, backup, home), kept]),
-            move_cost,
-        )
+        start = np.array([np.where(home == UNASSIGNED, backup, home), kept])
+        return cls(rows["server"].to_list(), rows["backup"], home, start, move_cost)
 
     @property
     def was_placed(self) -> np.ndarray:
@@ -49,21 +44,15 @@ class Previous:
         return self.was_placed & ((assignment != self.assignment) | (assignment == UNASSIGNED))
 
     def capped(self, spread: float) -> "Previous":
-        """Move costs above the `spread` of other costs rank plans alike, and a huge one drowns those."""
+        """The same, with a move cost just above the `spread` of other costs. A larger would drown those."""
         return replace(self, move_cost=min(self.move_cost, 2.0 ** math.ceil(math.log2(2 * spread or 1))))
 
     def charged(self, plant: Plant) -> Plant:
-        """Beyond plain limits, staying put also breaks ties, before time does."""
-        kinds, was = (
-            plant.kinds,
-            np.where(self.assignment == UNASSIGNED, UNASSIGNED, plant.kind[self.assignment]),
-        )
+        """The plant with the move cost. Beyond plain limits, staying put also breaks ties, before time."""
+        kinds, ties = plant.kinds, plant.tie_break
+        was = np.where(self.assignment == UNASSIGNED, UNASSIGNED, plant.kind[self.assignment])
         moves = self.was_placed[kinds.device] & (kinds.server != was[kinds.device])
-        times = (
-            0
-            if plant.tie_break is None
-            else plant.tie_break / (plant.tie_break.max(initial=0) * plant.device_count or 1)
-        )
+        times = 0 if ties is None else ties / (ties.max(initial=0) * plant.device_count or 1)
         tie_break = None if plant.is_plain else moves + times / 2
         return replace(
             plant, kinds=replace(kinds, cost=kinds.cost + self.move_cost * moves), tie_break=tie_break
@@ -79,4 +68,4 @@ class Previous:
 
         outcome = solution.outcome
         history = [(step, real(cost)) for step, cost in outcome.history]
-        return replace(solution, outcome=replace(outcome, bound=real(outcome.bound), history=history))
+        return solution.having(bound=real(outcome.bound), history=history)

@@ -15,7 +15,7 @@ OF_QUEUES = ("scheduling", "trigger", "offset_s", "runtime_p99_s", "gpu_runtime_
 
 
 def case_of(given: dict[str, Any], plan: pl.DataFrame | None) -> Case:
-    """The servers that a `plan` names are told apart from the others of their row."""
+    """The case of these arguments. Servers that a `plan` names are told apart from the rest of their row."""
     if "gap" in given:
         return Case.of_gap_file(given["gap"], given.get("problem"), "maximise" in given)
     if "cflp" in given:

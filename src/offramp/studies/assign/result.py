@@ -27,7 +27,7 @@ LEAST_SHOWN_GAP = 1e-6
 
 
 class CheckedAssignment(Result):
-    """Its attributes `status`, `cost`, `assignment`, `open` and so on are as in the JSON document."""
+    """A checked plan. Its `status`, `cost`, `assignment`, `open` and so on are as in the JSON document."""
 
     title = "Device assignment"
 
@@ -86,7 +86,7 @@ class CheckedAssignment(Result):
 
     @cached_property
     def mean_delay_s(self) -> dict[str, float]:
-        """Of each placed device, in simulation."""
+        """The simulated mean delay of each placed device."""
         return self._by_device("mean_delay_s")
 
     def _by_device(self, figure: str) -> dict[str, float]:
@@ -142,7 +142,7 @@ class CheckedAssignment(Result):
 
     @cached_property
     def devices(self) -> pl.DataFrame:
-        """assignment.csv."""
+        """Each device with its server and figures, as in assignment.csv."""
         return operations.device_table(self.case, self._plan, self.audit, self._delays)
 
     @cached_property
@@ -203,12 +203,8 @@ class CheckedAssignment(Result):
     @cached_property
     def summary(self) -> pl.DataFrame:
         figures = {"solver": self.solver, "status": self.status, "cost": self.cost, "bound": self.bound}
-        figures |= {
-            "gap": self.gap,
-            **self._parts,
-            "seconds": round(self.seconds, 3),
-            "currency": self.money.currency,
-        }
+        figures |= {"gap": self.gap, **self._parts, "seconds": round(self.seconds, 3)}
+        figures["currency"] = self.money.currency
         return pl.DataFrame([{name: value for name, value in figures.items() if value is not None}])
 
     @property
@@ -248,7 +244,7 @@ class CheckedAssignment(Result):
         return " ".join([*sentences, *self._terms()])
 
     def _promise(self) -> list[str]:
-        """Of a plan that holds."""
+        """The sentences on the deadlines and headroom of a plan that holds."""
         sentences, judgement = [], self.findings.judgement
         if self.on_time and self.start_ups is not None and self.case.factory and judgement:
             worst = self.devices.select(pl.min_horizontal(pl.col("^(on_time|failover_share)$").min())).item()
@@ -293,28 +289,17 @@ class CheckedAssignment(Result):
         return f"Placed {what} {amount}, within {number(gap_percent)} % of {best}."
 
     def to_json(self) -> dict[str, Any]:
-        names = (
-            "status",
-            "cost",
-            "bound",
-            "gap",
-            "seconds",
-            "assignment",
-            "reason",
-            "solver",
-            "open",
-        )
+        names = ("status", "cost", "bound", "gap", "seconds", "assignment", "reason", "solver", "open")
         document = {name: getattr(self, name) for name in (*names, "failover", "ignored")}
         miss = self.findings.to_json() if self._has_miss else None
         document |= (Findings(self.case, self._plan, self.audit, None) if miss else self.findings).to_json()
         document["nearest_miss"] = miss and miss | {"assignment": self._nearest_assignment()}
         document |= {"assumptions": assumptions_of(self.case), "earlier_faults": self.earlier_faults}
-        delays = self._delays
-        document["delays"] = (
-            []
-            if delays is None
-            else self.devices.select("device", *delays.columns).drop_nulls("on_time").to_dicts()
-        )
+        document["delays"] = []
+        if (delays := self._delays) is not None:
+            document["delays"] = (
+                self.devices.select("device", *delays.columns).drop_nulls("on_time").to_dicts()
+            )
         document["currency"] = self.money.currency
         lists = {name: getattr(self, name).to_dicts() for name in ("moves", "unassigned", "binding", "bill")}
         extras = {"rules": self.case.rules, "interrupted": self.solution.outcome.interrupted}

@@ -12,7 +12,7 @@ from offramp.assignment.solver import SolverSettings
 from offramp.assignment.solving.deadlines import Request, solve_on_time
 from offramp.assignment.solving.necessary import with_necessary_limits
 from offramp.assignment.solving.partial import solve_partly
-from offramp.assignment.solving.whole import Solution, lower_bound, solve, status_of
+from offramp.assignment.solving.whole import Solution, lower_bound, solve
 from offramp.studies.assign.case import Case
 from offramp.studies.assign.options import MAX_MOVE_COST
 from offramp.studies.assign.previous import Previous
@@ -24,6 +24,8 @@ NEAREST_SHARE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Search:
+    """The search for one case's plan."""
+
     case: Case
     solver: str
     verifier: Verifier | None  # where there are deadlines to simulate
@@ -32,7 +34,7 @@ class Search:
     keeps_places: bool = False  # a re-plan moves devices only where it must
 
     def soon(self, settings: SolverSettings) -> tuple[Solution, np.ndarray | None]:
-        """A re-plan takes the usual time only if there is no answer sooner."""
+        """A quick re-plan, which takes the usual time only if there is no answer sooner."""
         share = min(max(REPLAN_SHARE_PER_DEVICE * len(self.case.devices), MIN_REPLAN_SHARE), 1)
         quick, nearest = self.run(settings.share(share))
         if quick.outcome.interrupted or share == 1 or not (quick.status == "unknown" or quick.fell_back):
@@ -41,18 +43,15 @@ class Search:
         return replace(longer, seconds=quick.seconds + longer.seconds), nearest
 
     def keeping(self, settings: SolverSettings) -> tuple[Solution, np.ndarray | None]:
-        """With the fewest moves, and then at least cost. The bound is on any plan, whatever it moves."""
+        """The re-plan with the fewest moves, and then least cost. The bound is on any plan at all."""
         assert self.before is not None
         solution, nearest = replace(self, before=replace(self.before, move_cost=MAX_MOVE_COST)).run(settings)
         if (plan := solution.outcome.assignment) is None:
-            return Solution(
-                solution.status, replace(solution.outcome, bound=-math.inf), solution.seconds
-            ), nearest
+            return solution.having(bound=-math.inf), nearest
         plant = self.case.plant
         proved = with_necessary_limits(plant, self.verifier.floor) if self.verifier else plant
-        cost, bound = plant.cost_of(plan), lower_bound(proved)
-        outcome = replace(solution.outcome, bound=bound, history=[], prices=None)
-        return Solution(status_of(bound, cost), outcome, solution.seconds, cost), None
+        solution = replace(solution.having(history=[], prices=None), cost=plant.cost_of(plan))
+        return solution.bounded_by(lower_bound(proved)), None
 
     def run(self, settings: SolverSettings) -> tuple[Solution, np.ndarray | None]:
         """The solution, and if deadlines left it with no plan, the nearest miss."""
@@ -73,7 +72,7 @@ class Search:
             request = Request(plant, self.solver, attempt, settings, self.tiers)
             solution, nearest = solve_on_time(request, self.verifier)
         if (plan := solution.outcome.assignment) is not None:
-            solution = replace(solution, outcome=replace(solution.outcome, assignment=plant.renumbered(plan)))
+            solution = solution.having(assignment=plant.renumbered(plan))
         if plan is not None or solution.outcome.interrupted:
             nearest = None
         elif nearest is not None:

@@ -12,15 +12,18 @@ from offramp.assignment.budget import Budget
 SAMPLES, SHORTLIST, TRIED_AT_ONCE = 10_000, 600, 4
 NEIGHBOURS = 30
 COMPARED_DEVICES = 200
-WEARINESS = 1e-4  # each visit makes a purchase seem dearer by this share, so that the search moves on
+VISIT_PENALTY = 1e-4  # each visit makes a purchase seem dearer by this share, so that the search moves on
+SWAP_CHANCES = (0.97, 0.7, 0.35)  # of an exchange's first, second and third swap
+ONE_SIDED = 0.1  # the chance that either half of a swap is decided the other way
+OWN_NEIGHBOUR, ANY_SERVER = 0.7, 0.15  # the chances that what comes is near what it replaces, or anywhere
 
 
 class Exchanges:
+    """The operator that exchanges servers of the tree's best purchases."""
+
     def __init__(self, tree: Tree, budget: Budget) -> None:
-        self._budget = budget
-        self._tree, facilities = tree, tree.facilities
+        self._budget, self._tree, facilities = budget, tree, tree.facilities
         self._visits: Counter[int] = Counter()
-        self._proposed: set[bytes] = set()
         compared = facilities.device % max(len(facilities.size) // COMPARED_DEVICES, 1) == 0
         server = np.repeat(np.arange(len(facilities.price)), np.diff(facilities.first))[compared]
         column = np.unique(facilities.device[compared], return_inverse=True)[1]
@@ -40,7 +43,7 @@ class Exchanges:
         if not tree.best:
             return []
         base = min(
-            tree.best, key=lambda one: one.bound + WEARINESS * abs(one.bound) * self._visits[one.number]
+            tree.best, key=lambda one: one.bound + VISIT_PENALTY * abs(one.bound) * self._visits[one.number]
         )
         self._visits[base.number] += 1
         now, (paid, nets) = base.status.astype(float), tree.cuts
@@ -69,11 +72,11 @@ class Exchanges:
         held, shape = np.flatnonzero(now), (SAMPLES, 3)
         near = np.array([self._neighbours(server) for server in held.tolist()])
         going = random.integers(len(held), size=shape)
-        beside = np.where(random.random(shape) < 0.7, going, going[:, :1])
+        beside = np.where(random.random(shape) < OWN_NEIGHBOUR, going, going[:, :1])
         coming = near[beside, (NEIGHBOURS * random.random(shape) ** 1.5).astype(int)]
-        coming = np.where(random.random(shape) < 0.15, random.integers(len(now), size=shape), coming)
-        swaps = random.random(shape) < (0.97, 0.7, 0.35)
-        goes, comes = (swaps ^ (random.random(shape) < 0.1) for _ in range(2))
+        coming = np.where(random.random(shape) < ANY_SERVER, random.integers(len(now), size=shape), coming)
+        swaps = random.random(shape) < SWAP_CHANCES
+        goes, comes = (swaps ^ (random.random(shape) < ONE_SIDED) for _ in range(2))
         goes &= self._tree.facilities.price[held[going]] > 0
         signs, servers = np.c_[-1.0 * goes, comes & (now[coming] == 0)], np.c_[held[going], coming]
         changes = sparse.csr_array(

@@ -32,7 +32,7 @@ class Devices(NamedTuple):
 
     @classmethod
     def of(cls, plant: Plant) -> "Devices":
-        """They go by their costs."""
+        """A plant's devices, with the regrets of their own costs."""
         kinds, links, pairs = plant.kinds, plant.links, len(plant.kinds.cost)
         strain = np.zeros(pairs) if plant.strain is None else plant.strain
         tolerance = np.full(pairs, math.inf) if plant.tolerance is None else plant.tolerance
@@ -49,7 +49,7 @@ class Devices(NamedTuple):
             kinds.first_pair,
             kinds.server,
             kinds.cost,
-            regrets(plant, kinds.cost),
+            kinds.regrets(kinds.cost),
             np.ascontiguousarray(np.c_[kinds.need, strain]),
             tolerance,
             link=np.full(pairs, NO_LINK) if links is None else links.link,
@@ -60,12 +60,9 @@ class Devices(NamedTuple):
         )
 
 
-def regrets(plant: Plant, costs: np.ndarray) -> np.ndarray:
-    """Each pair's cost above the least of its device."""
-    return costs - plant.kinds.least_per_device(costs)[plant.kinds.device]
-
-
 class Servers(NamedTuple):
+    """The servers in play, and what they carry while none has failed."""
+
     first: np.ndarray  # of each kind
     kind: np.ndarray
     real: np.ndarray
@@ -90,6 +87,8 @@ class Reserves(NamedTuple):
 
 
 class Links(NamedTuple):
+    """What the links between zones have left, and hold in reserve."""
+
     room: np.ndarray  # (links,)
     added: np.ndarray  # (links, failed): what a failure adds to its load
     peak: np.ndarray  # (links,): the most of that, or 0
@@ -107,7 +106,7 @@ class Loads(NamedTuple):
 
     @classmethod
     def empty(cls, plant: Plant, devices: Devices, servers: np.ndarray, price: np.ndarray) -> "Loads":
-        """On these `servers` of the plant, each at its `price`."""
+        """No device yet, on these `servers` of the plant, each at its `price`."""
         count, kind, resources = len(servers), plant.kind[servers], plant.kinds.resource_count
         capacity, typical_need = plant.kinds.capacity[kind], plant.kinds.typical_need
         limited, failing = np.isfinite(capacity) & (capacity > 0), count if plant.survives else 1
@@ -181,9 +180,9 @@ def shift(loads: Loads, j: int, sign: int) -> float:
         loads.links.room[devices.link[pair]] -= sign * devices.link_need[pair]
     if backup >= 0:
         _reserve(loads, j, sign)
-        for crossing, way in ((pair, -sign), (place[j, BACKUP_PAIR], sign)):
+        for crossing, turn in ((pair, -sign), (place[j, BACKUP_PAIR], sign)):
             if devices.link[crossing] != NO_LINK:
-                _reserve_link(loads.links, devices.link[crossing], home, way * devices.link_need[crossing])
+                _reserve_link(loads.links, devices.link[crossing], home, turn * devices.link_need[crossing])
     if sign < 0:
         place[j, HOME] = place[j, BACKUP] = UNASSIGNED
     loads.counts[PLACEMENTS] += 1 + (backup >= 0)

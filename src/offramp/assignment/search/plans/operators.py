@@ -6,8 +6,13 @@ from offramp.assignment.bounds.covering import Covering
 from offramp.assignment.incumbent import Incumbent, meets
 from offramp.assignment.model.covers import Covers
 from offramp.assignment.search.loop import FIRST, Loop, Operator
-from offramp.assignment.search.plans.purchases import Buyer, fills_exactly, has_race, has_tree
-from offramp.assignment.search.plans.trials import Trials
+from offramp.assignment.search.plans.facility_location import (
+    FacilitySearch,
+    fills_exactly,
+    has_race,
+    has_tree,
+)
+from offramp.assignment.search.plans.purchase_search import PurchaseSearch
 from offramp.assignment.search.proof import branch_and_bound, budget_of_a_try
 
 
@@ -23,33 +28,33 @@ def plant_operators(incumbent: Incumbent) -> list[Operator]:
     has_estimate = plant.tolerance is not None
     has_covering = bool(parameters.relaxation_share) and not fills_exactly(incumbent)
     guide = covering(estimated=has_estimate) if has_covering else None
-    trials = Trials(incumbent, guide)
-    refilling = Loop(incumbent, trials.operators)
+    purchases = PurchaseSearch(incumbent, guide)
+    moves = Loop(incumbent, purchases.operators)
 
-    def refill() -> bool:
-        """Until no plan within the tolerances can be cheaper."""
+    def search() -> bool:
+        """Take one move, until no plan within the tolerances can be cheaper."""
         is_least = guide is not None and meets(float(plant.tightened(guide.bound)), incumbent.cost)
-        return not is_least and (trials.build() or refilling.take_turn())
+        return not is_least and (purchases.build() or moves.take_turn())
 
     def cover(estimated: bool) -> bool:
         own = covering(estimated=estimated)
         if is_due := not own.is_done:
             own.step()
             if own is guide:
-                trials.propose(own.counts)
+                purchases.propose(own.counts)
         if not estimated:
             incumbent.prove(own.bound)
         return is_due
 
-    shares = parameters.refilling
+    shares = parameters.moves
     operators = [
-        Operator(lambda: incumbent.steps == 1 and trials.build(), FIRST),
-        Operator(refill, shares.share_beside_race if has_race(incumbent) else shares.share),
+        Operator(lambda: incumbent.steps == 1 and purchases.build(), FIRST),
+        Operator(search, shares.share_beside_race if has_race(incumbent) else shares.share),
     ]
     for estimated in sorted({False, has_estimate}) if has_covering else ():
         operators.append(Operator(functools.partial(cover, estimated), parameters.covering_share))
     if has_tree(incumbent):
-        operators += Buyer(incumbent, trials.propose).operators
+        operators += FacilitySearch(incumbent, purchases.propose).operators
     # The program knows no tolerances, so its plans would be refused.
     if plant.choice_count <= parameters.proof.max_plant_choices and not has_estimate:
         operators.append(Operator(functools.partial(_branch_and_bound, incumbent), parameters.proof.share))

@@ -14,7 +14,8 @@ NO_HOME, NO_BACKUP_EITHER = 1, 2  # how a server is blocked
 # Misfits, where opening an empty server is 1.
 TIGHTER_TOLERANCE = 0.9  # at most, for a device that bears less strain than those that are there
 NEW_BACKUP = 0.1  # for one more server that a failure would involve
-BUSY_BACKUP = 0.05
+BUSY_BACKUP = 0.05  # for a backup that has devices of its own
+BACKUP_NOISE = 0.1  # of a home's
 
 
 class Weights(NamedTuple):
@@ -56,15 +57,10 @@ def choose(loads: Loads, j: int, weights: Weights, only_home: int, only_backup: 
 
 @routine
 def _best_home(loads: Loads, j: int, weights: Weights, only: int) -> tuple[int, int]:
-    """The server and its pair, or −1."""
+    """The device's best home and its pair, or −1."""
     devices, servers, reserves, links = loads.devices, loads.servers, loads.reserves, loads.links
-    need, tolerance, room, peak, scale = (
-        devices.need,
-        devices.tolerance,
-        servers.room,
-        reserves.peak,
-        servers.scale,
-    )
+    need, tolerance = devices.need, devices.tolerance
+    room, peak, scale = servers.room, reserves.peak, servers.scale
     home, home_pair, least, strain, looks = -1, -1, np.inf, scale.shape[1], 0
     first_pair, end_pair = _pairs_with(loads, j, only)
     for pair in range(first_pair, end_pair):
@@ -107,7 +103,7 @@ def _best_home(loads: Loads, j: int, weights: Weights, only: int) -> tuple[int, 
 
 @routine
 def _best_backup(loads: Loads, j: int, weights: Weights, home: int, only: int) -> tuple[int, int]:
-    """The server and its pair, or −1."""
+    """The device's best backup for this home, and its pair; or −1."""
     devices, servers, reserves, links = loads.devices, loads.servers, loads.reserves, loads.links
     need, room, strain = devices.need, servers.room, servers.scale.shape[1]
     backup, backup_pair, least, looks = -1, -1, np.inf, 0
@@ -145,7 +141,7 @@ def _best_backup(loads: Loads, j: int, weights: Weights, home: int, only: int) -
             if servers.users[s] == 0:
                 score, misfit = score + weights.opening * servers.price[s], misfit + 1
             score += weights.misfit * misfit
-            if score < least and (score := score + 0.1 * weights.noise * uniform()) < least:
+            if score < least and (score := score + BACKUP_NOISE * weights.noise * uniform()) < least:
                 backup, backup_pair, least = s, pair, score
     loads.counts[CANDIDATES] += looks + (end_pair - first_pair) // 2
     return backup, backup_pair

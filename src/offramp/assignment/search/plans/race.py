@@ -10,11 +10,14 @@ from offramp.assignment.bounds.knapsacks import in_whole_units
 from offramp.assignment.bounds.prices import Relaxation
 from offramp.assignment.bounds.tree import Purchase, relax_purchase
 from offramp.assignment.incumbent import Incumbent, meets
-from offramp.assignment.model.problem import UNASSIGNED, Problem
+from offramp.assignment.model.problem import Problem
 from offramp.assignment.search.construction import Builder
 from offramp.assignment.search.loop import Loop, Operator
 from offramp.assignment.search.operators import improving_operators
 from offramp.assignment.search.proof import Prover
+
+LEAST_ROOM = 0.02  # of the race's width, so that every contender has some steps
+MOST_BEHIND, SETTLING_STEPS = 10, 30  # widths that a contender's cost counts for, fully after so many steps
 
 
 class _Search(NamedTuple):
@@ -24,6 +27,8 @@ class _Search(NamedTuple):
 
 
 class _Contender:
+    """A purchase in the race, with its own search once it has had a step."""
+
     def __init__(self, whole: Incumbent, purchase: Purchase) -> None:
         self._whole, (self._servers, self.bound) = whole, purchase
         self._price = whole.problem.price[whole.problem.kind[self._servers]].sum()
@@ -44,7 +49,7 @@ class _Contender:
             whole.offer(whole.problem.choice_of(self._servers[incumbent.problem.server[incumbent.choice]]))
 
     def _started(self) -> _Search | None:
-        """None if this purchase is proved too small."""
+        """Its search; None if this purchase is proved too small."""
         whole, parameters = self._whole, self._whole.parameters
         problem = whole.problem.among(self._servers)
         whole.budget.charge(calls=10, elements=3 * len(whole.problem.kinds.cost) + 20 * len(problem.cost))
@@ -53,14 +58,13 @@ class _Contender:
         problem = in_whole_units(problem)[0]
         if (relaxation := relax_purchase(problem, whole.budget)).bound == math.inf:
             return None
-        proof = replace(parameters.proof, after_steps=parameters.purchases.proof_after_steps)
+        proof = replace(parameters.proof, after_steps=parameters.facilities.proof_after_steps)
         seed, parameters = int(whole.random.integers(2**63)), replace(parameters, proof=proof)
         settings = replace(whole.settings, seed=seed, start=None, parameters=parameters)
         incumbent = Incumbent(problem, settings, whole.budget.part(math.inf))
-        number = np.full(whole.problem.server_count, UNASSIGNED)
-        number[self._servers] = np.arange(len(self._servers))
+        start = None if whole.choice is None else whole.problem.numbered_among(self._servers, whole.choice[0])
         raised, prover = self._raised(problem, relaxation), Prover(incumbent, relaxation)
-        builder = Builder(incumbent, raised, None if whole.choice is None else number[whole.choice[0]])
+        builder = Builder(incumbent, raised, start)
         operators = [Operator(builder.step, 1), *improving_operators(incumbent, raised), *prover.operators]
         return _Search(incumbent, Loop(incumbent, operators), prover)
 
@@ -69,7 +73,7 @@ class _Contender:
 
         The relaxation's prices do not say so. Raising all alike does, and changes no device's preferences.
         """
-        parameters, capacity = self._whole.parameters.purchases, problem.capacity.sum(axis=0)
+        parameters, capacity = self._whole.parameters.facilities, problem.capacity.sum(axis=0)
         slack = np.maximum(capacity - problem.need[problem.first_pair[:-1]].sum(axis=0), 1e-300)
         with np.errstate(all="ignore"):
             rise = np.minimum(
@@ -79,13 +83,15 @@ class _Contender:
 
 
 class Race:
+    """The operator that gives a step to the contender that is most due."""
+
     def __init__(self, incumbent: Incumbent) -> None:
-        self._incumbent, self._parameters = incumbent, incumbent.parameters.purchases
+        self._incumbent, self._parameters = incumbent, incumbent.parameters.facilities
         self._contenders: list[_Contender] = []
 
     @property
     def bound(self) -> float:
-        """On the plans of the purchases that were entered and could beat the incumbent."""
+        """The bound on the plans of the purchases that were entered and could beat the incumbent."""
         return min((contender.bound for contender in self._contenders), default=math.inf)
 
     def enter(self, purchase: Purchase) -> None:
@@ -106,9 +112,9 @@ class Race:
         width = min(best - least, parameters.width * abs(least) + 1e-9)
 
         def due(one: _Contender) -> float:
-            room = max(1 - (one.bound - least) / width, 0.02)
-            behind = min((one.cost - best) / width, 10) if one.steps and best < math.inf else 0
-            weight = (1 + behind) ** min(one.steps / 30, 1) / room**parameters.focus
+            room = max(1 - (one.bound - least) / width, LEAST_ROOM)
+            behind = min((one.cost - best) / width, MOST_BEHIND) if one.steps and best < math.inf else 0
+            weight = (1 + behind) ** min(one.steps / SETTLING_STEPS, 1) / room**parameters.focus
             return (one.steps + parameters.head_start) * weight
 
         min(started if len(started) >= parameters.max_started else self._contenders, key=due).step()

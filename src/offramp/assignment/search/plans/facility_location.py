@@ -14,17 +14,17 @@ from offramp.assignment.search.plans.race import Race
 
 
 def has_tree(incumbent: Incumbent) -> bool:
-    plant, parameters = incumbent.problem, incumbent.parameters.purchases
+    plant, parameters = incumbent.problem, incumbent.parameters.facilities
     few = plant.choice_count <= parameters.max_pairs and plant.count.mean() <= parameters.max_copies
     return bool(few and plant.price.any() and not plant.survives and parameters.tree_share)
 
 
 def has_race(incumbent: Incumbent) -> bool:
-    """Its search lives on differences between pairs. Without them this is bin packing."""
-    plant, kinds, parameters = incumbent.problem, incumbent.problem.kinds, incumbent.parameters.purchases
+    """Whether purchases are raced. That lives on differences between pairs, so not in bin packing."""
+    plant, kinds, parameters = incumbent.problem, incumbent.problem.kinds, incumbent.parameters.facilities
     if not (has_tree(incumbent) and plant.has_only_limits and parameters.race_share):
         return False
-    regret = (kinds.cost - kinds.least_per_device(kinds.cost)[kinds.device]).mean() * plant.device_count
+    regret = kinds.regrets(kinds.cost).mean() * plant.device_count
     return bool(regret > parameters.least_regret * plant.price.mean())
 
 
@@ -34,12 +34,12 @@ def fills_exactly(incumbent: Incumbent) -> bool:
     return has_race(incumbent) and (not kinds.resource_count or has_knapsacks(in_whole_units(kinds)[0]))
 
 
-class Buyer:
-    """Purchases go to the race, or else to `propose` as the number of each kind."""
+class FacilitySearch:
+    """The operators that find purchases. Those go to the race, or else to `propose` as counts of kinds."""
 
     def __init__(self, incumbent: Incumbent, propose: Callable[[np.ndarray], None]) -> None:
         self._incumbent, self._propose, self._plant = incumbent, propose, incumbent.problem
-        parameters = incumbent.parameters.purchases
+        parameters = incumbent.parameters.facilities
         plant, budget = self._plant, incumbent.budget
         relaxing_work = incumbent.share(incumbent.parameters.relaxation_share).work
         self._tree = Tree(
@@ -48,12 +48,9 @@ class Buyer:
         self._exchanges = Exchanges(self._tree, budget)
         budget.charge(calls=10, elements=20 * plant.choice_count)
         self._race, self._races = Race(incumbent), has_race(incumbent)
-        self._least_unraced = math.inf
+        self._least_unraced, is_tight = math.inf, fills_exactly(incumbent)
         self.operators = [
-            Operator(
-                self._branch,
-                parameters.tree_share if fills_exactly(incumbent) else parameters.loose_tree_share,
-            ),
+            Operator(self._branch, parameters.tree_share if is_tight else parameters.loose_tree_share),
             Operator(self._exchange, parameters.exchange_share),
             Operator(self._run_race, parameters.race_share),
         ]

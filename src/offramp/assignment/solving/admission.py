@@ -1,4 +1,4 @@
-"""Formulas for how much company a device bears on a server. They are estimates, which simulation corrects."""
+"""Admission control by formula: how many may share a server and be on time. Simulation corrects it."""
 
 import functools
 import math
@@ -16,6 +16,8 @@ LOADS = np.r_[np.geomspace(1e-7, 0.05, 60), np.linspace(0.05, 0.999, 400)[1:]]
 LEEWAYS = np.geomspace(1e-4, 1e4, 400)
 DOUBLINGS = 12  # more like devices than 2 to this power count as any number
 LARGER_BURSTS = (1, 1.3, 1.7, 2.5, 4)  # times the smallest that is late
+MOST_BURST_MISSES, MOST_MISSES = 0.4, 0.9  # the shares of late tasks beyond which the formulas fail
+MOST_FIFO_LOAD = 0.8  # that a first-come CPU is taken to run at
 
 
 class Tasks(NamedTuple):
@@ -28,33 +30,23 @@ class Tasks(NamedTuple):
     together: np.ndarray  # how many like it fire at its instant
     alone_s: np.ndarray  # (tasks, stages)
     spread: np.ndarray  # (tasks, stages)
-    each_s: (
-        np.ndarray
-    )  # (tasks, stages + 1): on the whole of each queue of the server, then between the zones
+    each_s: np.ndarray  # (tasks, stages + 1): on the whole of each queue of the server, then between zones
     slack_s: np.ndarray
-    lanes: np.ndarray  # (tasks, stages)
+    processors: np.ndarray  # (tasks, stages)
     first_come: np.ndarray
     max_load: np.ndarray
-    build: np.ndarray
+    hardware: np.ndarray
 
     @classmethod
     def of(
-        cls,
-        floor: Floor,
-        server: np.ndarray,
-        device: np.ndarray,
-        together: np.ndarray,
-        is_nearest: np.ndarray,
+        cls, floor: Floor, server: np.ndarray, device: np.ndarray, together: np.ndarray, is_near: np.ndarray
     ) -> "Tasks":
-        route, sources, lanes = (
-            floor.route(server, device),
-            floor.sources[device],
-            floor.lanes[server].clip(1),
-        )
-        each_s = sources["amount"] / floor.speed[server] / lanes
+        route, sources = floor.route(server, device), floor.sources[device]
+        processors = floor.processors[server].clip(1)
+        each_s = sources["amount"] / floor.speed[server] / processors
         link_s = sources["amount"][:, SEND] / floor.link_mbps[route.link]
         # Wherever they go, a trigger's tasks share their link between zones, at times with another's.
-        sharing = np.minimum(2 * together, np.bincount(floor.model)[floor.model])[device] * is_nearest
+        sharing = np.minimum(2 * together, np.bincount(floor.model)[floor.model])[device] * is_near
         route.stage_s[:, SEND] = np.maximum(route.stage_s[:, SEND], sharing * link_s)
         return cls(
             floor.factory.on_time,
@@ -66,10 +58,10 @@ class Tasks(NamedTuple):
             floor.spread[device],
             np.c_[each_s, link_s],
             np.maximum(sources["deadline_s"] - route.time_s, 0),
-            lanes,
+            processors,
             floor.first_come[server],
             floor.max_load[server],
-            floor.build[server],
+            floor.hardware[server],
         )
 
     @property
@@ -77,14 +69,16 @@ class Tasks(NamedTuple):
         return self.rate_hz[:, None] * self.each_s
 
 
-def most_alike(tasks: Tasks, each_s: np.ndarray, boldness: float) -> np.ndarray:
+def most_alike(tasks: Tasks, each_s: np.ndarray, optimism: float) -> np.ndarray:
     """How many like each could share queues of which one task takes `each_s`; inf for any number."""
-    misses = min(boldness * (1 - tasks.on_time), 0.4)
+    misses = min(optimism * (1 - tasks.on_time), MOST_BURST_MISSES)
     takes_turns = np.c_[np.zeros(len(each_s), bool), tasks.first_come, np.ones(len(each_s), bool)]
 
     def overrun_s(burst: np.ndarray) -> np.ndarray:
         """By how much the last of so many tasks at once is late."""
-        turns = np.where(takes_turns, np.ceil(burst[:, None] / tasks.lanes) * tasks.lanes, burst[:, None])
+        turns = np.where(
+            takes_turns, np.ceil(burst[:, None] / tasks.processors) * tasks.processors, burst[:, None]
+        )
         stage_s = np.maximum(tasks.alone_s, turns * each_s)
         variance = tasks.spread**2 * np.maximum(tasks.alone_s**2, burst[:, None] * each_s**2)
         late_s = (stage_s - tasks.alone_s).sum(axis=1) + ndtri(1 - misses) * np.sqrt(variance.sum(axis=1))
@@ -94,7 +88,7 @@ def most_alike(tasks: Tasks, each_s: np.ndarray, boldness: float) -> np.ndarray:
     # Clocks that fall within the overrun of one another make a burst that is late.
     bursts = [np.ceil((at_once // tasks.together + 1) * larger) for larger in LARGER_BURSTS]
     windows = [np.minimum(overrun_s(burst * tasks.together).clip(0) * tasks.rate_hz, 1) for burst in bursts]
-    risk = boldness * (1 - START_UPS) * tasks.together / max(tasks.periodic_count, 1)
+    risk = optimism * (1 - START_UPS) * tasks.together / max(tasks.periodic_count, 1)
 
     def is_rare(clocks: np.ndarray) -> np.ndarray:
         chances = (
@@ -119,14 +113,17 @@ def most_alike(tasks: Tasks, each_s: np.ndarray, boldness: float) -> np.ndarray:
 def strain_of(tasks: Tasks) -> np.ndarray:
     """What each adds to others' delays on the CPU: its load or, first come first served, rate × time²."""
     own_s = tasks.alone_s[:, CPU]
-    weight = np.where(tasks.first_come, own_s * (1 + tasks.spread[:, CPU] ** 2), 1 / tasks.lanes[:, CPU])
+    weight = np.where(tasks.first_come, own_s * (1 + tasks.spread[:, CPU] ** 2), 1 / tasks.processors[:, CPU])
     return tasks.rate_hz * own_s * weight
 
 
-def tolerance_of(tasks: Tasks, boldness: float) -> np.ndarray:
-    """The strain of Poisson tasks at which each would miss `boldness` times as often as it may."""
-    tolerance, misses = np.full(len(tasks.rate_hz), math.inf), min(boldness * (1 - tasks.on_time), 0.9)
-    cores, own_s = tasks.lanes[:, CPU], tasks.alone_s[:, CPU]
+def tolerance_of(tasks: Tasks, optimism: float) -> np.ndarray:
+    """The strain of Poisson tasks at which each would miss `optimism` times as often as it may."""
+    tolerance, misses = (
+        np.full(len(tasks.rate_hz), math.inf),
+        min(optimism * (1 - tasks.on_time), MOST_MISSES),
+    )
+    cores, own_s = tasks.processors[:, CPU], tasks.alone_s[:, CPU]
     wait_s = np.maximum(tasks.slack_s - (tasks.alone_s * tasks.spread)[:, [CPU, GPU]].sum(axis=1), 0)
     for count in np.unique(cores):
         alike = (cores == count) & (own_s > 0) & (wait_s < math.inf)
@@ -135,7 +132,7 @@ def tolerance_of(tasks: Tasks, boldness: float) -> np.ndarray:
         )
     tolerance[tolerance >= tasks.max_load] = math.inf
     # First come, first served, waits in heavy traffic are exponential, as on one core of all the speed.
-    bursts = 2 * cores**2 * (1 - np.minimum(tasks.max_load, 0.8)) * wait_s / -math.log(misses)
+    bursts = 2 * cores**2 * (1 - np.minimum(tasks.max_load, MOST_FIFO_LOAD)) * wait_s / -math.log(misses)
     return np.where(tasks.first_come, bursts, tolerance)
 
 

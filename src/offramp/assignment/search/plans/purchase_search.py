@@ -15,8 +15,8 @@ from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import UNASSIGNED
 from offramp.assignment.parameters import Range
 from offramp.assignment.search.loop import Operator
-from offramp.assignment.search.plans.loads import Devices, regrets
-from offramp.assignment.search.plans.refilling import Effort, Refill
+from offramp.assignment.search.plans.loads import Devices
+from offramp.assignment.search.plans.ruin_recreate import Effort, RuinRecreate
 from offramp.assignment.solver import SolverSettings
 from offramp.errors import InputError
 
@@ -26,6 +26,10 @@ MAX_SPARES = 1_000  # unbought servers in play at once
 TRIM_CANDIDATES = 8
 TIE_RENT = 0.1  # of a device's mean rent: what packing pays to avoid a pair of mean tie-break
 LONGEST_TRY = 0.1  # of the whole limit
+RESTART_BUILDS = 10  # once in so many tries at a first plan, a random part of the draft is given up
+EXCHANGE_CHANCES = (0.9, 0.4, 0.3)  # that a first, second and third server goes, and that one comes
+ROOM_APPEAL, APPEAL_NOISE = 2, 0.5  # of an exchange, against the logarithm of its tries
+MOST_REARRANGED = 1_000  # devices that a rearrangement's steps are counted for
 
 
 def filled(
@@ -33,33 +37,34 @@ def filled(
 ) -> np.ndarray | None:
     """What is valid of `start`, and the other devices each where it adds least: in `order`, or by size."""
     incumbent = Incumbent(plant, SolverSettings(start=start), budget)
-    Trials(incumbent).build(order)
+    PurchaseSearch(incumbent).build(order)
     return incumbent.choice
 
 
 def with_best_backups(plant: Plant, plan: np.ndarray) -> np.ndarray:
     """The plan with the same servers in use, and backups of less tie-break where there is room."""
     assert plant.tie_break is not None
-    devices, servers = Devices.of(plant)._replace(regret=regrets(plant, plant.tie_break)), plant.bought(plan)
-    moved = Refill(plant, devices, servers, np.zeros(len(servers)), Budget()).with_best_backups(plan)
+    devices = Devices.of(plant)._replace(regret=plant.kinds.regrets(plant.tie_break))
+    servers = plant.bought(plan)
+    moved = RuinRecreate(plant, devices, servers, np.zeros(len(servers)), Budget()).with_best_backups(plan)
     return moved if (moved[0] == plan[0]).all() and plant.allows(moved) else plan
 
 
-class Trials:
+class PurchaseSearch:
     """The operators of ruin and recreate. They go by a `covering`'s prices and rows, or else by costs."""
 
     def __init__(self, incumbent: Incumbent, covering: Covering | None = None) -> None:
         self._incumbent, self._covering, self._random = incumbent, covering, incumbent.random
         self._plant = plant = incumbent.problem
-        self._parameters = parameters = incumbent.parameters.refilling
+        self._parameters = parameters = incumbent.parameters.moves
         self._packing = self._saving = Devices.of(plant)
         self._planned, self._rent = np.zeros(len(plant.count)), 0.0  # the relaxation's purchase and mean rent
         if covering is not None:
             rent = covering.pool.of_all_pairs(covering.prices.rent)
             self._planned, self._rent = parameters.margin * covering.fractional_counts, rent.mean()
-            if plant.tie_break is not None and (ties := regrets(plant, plant.tie_break)).any():
+            if plant.tie_break is not None and (ties := plant.kinds.regrets(plant.tie_break)).any():
                 rent += TIE_RENT * plant.kinds.least_per_device(rent).mean() * ties / ties.mean()
-            self._packing = self._packing._replace(regret=regrets(plant, plant.kinds.cost + rent))
+            self._packing = self._packing._replace(regret=plant.kinds.regrets(plant.kinds.cost + rent))
             self._saving = self._saving if plant.price.any() else self._packing
         self._rent = (
             self._rent or self._packing.regret.mean() or plant.price.mean() / plant.device_count or 1.0
@@ -70,9 +75,8 @@ class Trials:
         start = incumbent.settings.start
         self._draft = plant.choice_of(np.full(plant.device_count, UNASSIGNED) if start is None else start)
         self._by_size = np.argsort(-self._packing.size, kind="stable")
-        self._model = np.unique(plant.price, return_inverse=True)[
-            1
-        ]  # kinds at one price differ in their zone
+        # Kinds at one price are one model, in different zones.
+        self._model = np.unique(plant.price, return_inverse=True)[1]
         self._own_covers: Covers | None = None
         self._tries: Counter[bytes] = Counter()
         self._builds = self._rearrangements = 0
@@ -87,21 +91,18 @@ class Trials:
 
     def propose(self, purchase: np.ndarray) -> None:
         """Note a purchase that is worth a try."""
-        self._proposals.appendleft(np.where(self._plant.price > 0, purchase, self._plant.count))
+        self._proposals.appendleft(self._with_free(purchase))
 
     def build(self, order: np.ndarray | None = None) -> bool:
         """Work on a first plan, buying as the linear relaxation would and then whatever is needed."""
         plant, random = self._plant, self._random
         if self._incumbent.choice is not None:
             return False
-        effort = Effort(self._rent)
-        if self._builds:
-            effort = self._packing_effort(self._builds)
+        effort = self._packing_effort(self._builds) if self._builds else Effort(self._rent)
         self._builds += 1
-        if self._builds % 10 == 9:
-            self._draft = np.where(
-                random.random(plant.device_count) < random.random(), UNASSIGNED, self._draft
-            )
+        if self._builds % RESTART_BUILDS == RESTART_BUILDS - 1:
+            is_given_up = random.random(plant.device_count) < random.random()
+            self._draft = np.where(is_given_up, UNASSIGNED, self._draft)
         planned = np.ceil(self._planned - 1e-6).astype(np.int64) * (plant.count > 1)
         for growth in range(32):
             used = self._purchase_of(self._draft)
@@ -111,10 +112,9 @@ class Trials:
             price = np.where(servers - plant.first_server[kind] < self._planned[kind], 0, plant.price[kind])
             has_spares = not (used == purchase)[purchase < plant.count].any()
             last = has_spares and (growth > 0 or (purchase == plant.count).all())
-            refill = Refill(plant, self._packing, servers, price, self._incumbent.budget)
-            self._draft = self._search(
-                refill, self._draft, effort._replace(patience=effort.patience * last), order
-            )
+            search = RuinRecreate(plant, self._packing, servers, price, self._incumbent.budget)
+            own = effort._replace(patience=effort.patience * last)
+            self._draft = self._run(search, self._draft, own, order)
             if last or UNASSIGNED not in self._draft[0]:
                 break
         self._offer(self._draft)
@@ -126,14 +126,12 @@ class Trials:
         if plan is None or not self._mean_regret:
             return False
         spares = self._random.random(len(plant.count)) < self._parameters.spare_servers / len(plant.count)
-        purchase = np.where(
-            plant.price > 0, np.minimum(self._purchase_of(plan) + spares, plant.count), plant.count
-        )
+        purchase = self._with_free(self._purchase_of(plan) + spares)
         self._offer(self._rearranged(plan, self._servers(purchase, plan)))
         return True
 
     def _try_proposal(self) -> bool:
-        """The least tried of those that could be cheaper, and of those the latest."""
+        """Try the least tried of the proposals that could be cheaper, and of those the latest."""
         if (plan := self._incumbent.choice) is None:
             return False
         most = self._plant.price @ self._purchase_of(plan) + self._leeway(plan)
@@ -154,9 +152,10 @@ class Trials:
     def _replace(self) -> bool:
         """Give up some servers, buy one or two models for their devices, and shed what is not needed."""
         plant, random, plan = self._plant, self._random, self._incumbent.choice
-        if plan is None or not len(
-            paid := (bought := plant.bought(plan))[plant.price[plant.kind[bought]] > 0]
-        ):
+        if plan is None:
+            return False
+        bought = plant.bought(plan)
+        if not len(paid := bought[plant.price[plant.kind[bought]] > 0]):
             return False
         first, model = random.choice(paid), self._model[plant.kind[paid]]
         gone = random.choice(paid, min(int(random.integers(1, 5)), len(paid)), replace=False)
@@ -166,7 +165,8 @@ class Trials:
         elif scope < 3 * self._parameters.whole_models:
             gone = paid[plant.kind[paid] == plant.kind[first]][: random.integers(1, 9)]
         freed = plant.price[plant.kind[gone]].sum()
-        affordable = np.floor(1.5 * freed / np.maximum(plant.price, 1e-6 * freed)).astype(np.int64)
+        outlay = self._parameters.outlay * freed
+        affordable = np.floor(outlay / np.maximum(plant.price, 1e-6 * freed)).astype(np.int64)
         models = random.choice(self._model[affordable > 0], random.integers(1, 4)).tolist()
         if random.random() < self._parameters.preferred_models:
             models = self._preferred_model(plan, gone, affordable > 0) or models
@@ -176,7 +176,7 @@ class Trials:
         return True
 
     def _preferred_model(self, plan: np.ndarray, gone: np.ndarray, is_affordable: np.ndarray) -> list[int]:
-        """One on which a device of the servers that are `gone` would cost less, if there is any."""
+        """A model on which a device of the servers that are `gone` would cost less, if there is any."""
         kinds, regret = self._plant.kinds, self._saving.regret
         if not len(devices := np.flatnonzero(np.isin(plan[0], gone))):
             return []
@@ -193,8 +193,7 @@ class Trials:
             return False
         gone = ranked[: int(Range(2, len(ranked) / 4).draw(self._random))]
         servers = np.setdiff1d(plant.bought(plan), gone)
-        refill = Refill(plant, self._packing, servers, np.zeros(len(servers)), self._incumbent.budget)
-        draft = self._search(refill, plan, self._packing_effort(1))
+        draft = self._packed(plan, servers)
         cheapest = np.isin(self._model, self._random.choice(self._model[plant.kind[ranked]], 2))
         self._polish(self._completed(draft, servers, plant.counts_of(gone) + cheapest))
         return True
@@ -211,28 +210,24 @@ class Trials:
         """The draft on its `servers`, and on as few as it needs of so many `spares` of each kind."""
         plant = self._plant
         spares = np.minimum(spares, MAX_SPARES // max(int(np.count_nonzero(spares)), 1) + 1)
-        purchase = np.where(
-            plant.price > 0, np.minimum(plant.counts_of(servers) + spares, plant.count), plant.count
-        )
-        held = self._servers(purchase, draft)
-        price = np.where(np.isin(held, draft), 0, plant.price[plant.kind[held]])
-        refill = Refill(plant, self._packing, held, price, self._incumbent.budget)
-        return self._search(refill, draft, self._packing_effort(1))
+        held = self._servers(self._with_free(plant.counts_of(servers) + spares), draft)
+        return self._packed(draft, held, np.where(np.isin(held, draft), 0, plant.price[plant.kind[held]]))
 
     def _trimmed(self, plan: np.ndarray) -> np.ndarray:
         """Give up little-used servers one by one, for as long as their devices fit on the others."""
-        plant, failures = self._plant, 0
-        while UNASSIGNED not in plan[0] and failures < self._parameters.failed_trims:
+        plant = self._plant
+        while UNASSIGNED not in plan[0]:
             bought, ranked = plant.bought(plan), self._by_waste(plan)[:TRIM_CANDIDATES]
             options = plant.counts_of(bought) - (plant.kind[ranked, None] == np.arange(len(plant.count)))
-            options = np.where(plant.price > 0, options, plant.count)
-            if self._incumbent.budget.is_spent or not len(able := np.flatnonzero(self._covers(options) >= 0)):
+            if (
+                self._incumbent.budget.is_spent
+                or not (able := self._covers(self._with_free(options)) >= 0).any()
+            ):
                 break
-            servers = np.setdiff1d(bought, ranked[able[0]])
-            refill = Refill(plant, self._packing, servers, np.zeros(len(servers)), self._incumbent.budget)
-            trial = self._search(refill, plan, self._packing_effort(1))
-            failures += UNASSIGNED in trial[0]
-            plan = plan if UNASSIGNED in trial[0] else trial
+            trial = self._packed(plan, np.setdiff1d(bought, ranked[able.argmax()]))
+            if UNASSIGNED in trial[0]:
+                break
+            plan = trial
         return plan
 
     def _exchange(self) -> bool:
@@ -240,7 +235,7 @@ class Trials:
         plant, random, plan = self._plant, self._random, self._incumbent.choice
         if plan is None or not plant.price.any():
             return False
-        now = np.where(plant.price > 0, self._purchase_of(plan), plant.count)
+        now = self._with_free(self._purchase_of(plan))
         options = self._sampled_exchanges(now)
         saving, leeway = (now - options) @ plant.price, self._leeway(plan) + 1e-12 * plant.price.max()
         is_level = random.random() < self._parameters.level_exchanges
@@ -250,7 +245,9 @@ class Trials:
         if len(options):
             tries = np.array([self._tries[purchase.tobytes()] for purchase in options])
             roominess = (spare - spare.min()) / (np.ptp(spare) or 1)
-            appeal = 2 * roominess - np.log1p(tries) + 0.5 * random.gumbel(size=len(options))
+            appeal = (
+                ROOM_APPEAL * roominess - np.log1p(tries) + APPEAL_NOISE * random.gumbel(size=len(options))
+            )
             self._polish(self._fitted(options[appeal.argmax()], plan)[1])
         return True
 
@@ -260,10 +257,9 @@ class Trials:
         pools = np.flatnonzero(now * plant.price > 0), np.flatnonzero(now < plant.count)
         options = np.tile(now, (samples, 1))
         for sign, pool in zip((-1, 1), pools, strict=True):
-            for chance in (0.9, 0.4, 0.3) if len(pool) else ():
-                options[np.arange(samples), random.choice(pool, samples)] += sign * (
-                    random.random(samples) < chance
-                )
+            for chance in EXCHANGE_CHANCES if len(pool) else ():
+                kinds = random.choice(pool, samples)
+                options[np.arange(samples), kinds] += sign * (random.random(samples) < chance)
         self._incumbent.budget.charge(calls=4, elements=options.size)
         return options[((options >= 0) & (options <= plant.count)).all(axis=1) & (options != now).any(axis=1)]
 
@@ -284,12 +280,17 @@ class Trials:
         gone, new = (
             random.permutation(np.setdiff1d(*sets)) for sets in ((bought, servers), (servers, bought))
         )
-        heir = np.r_[np.arange(plant.server_count), UNASSIGNED]
-        heir[gone[: len(new)]] = new[: len(gone)]
-        refill = Refill(plant, self._packing, servers, np.zeros(len(servers)), self._incumbent.budget)
-        return servers, self._search(
-            refill, heir[plan], self._packing_effort(self._tries[purchase.tobytes()])
-        )
+        successor = np.r_[np.arange(plant.server_count), UNASSIGNED]
+        successor[gone[: len(new)]] = new[: len(gone)]
+        return servers, self._packed(successor[plan], servers, tries=self._tries[purchase.tobytes()])
+
+    def _packed(
+        self, start: np.ndarray, servers: np.ndarray, price: np.ndarray | None = None, tries: int = 1
+    ) -> np.ndarray:
+        """A draft with as many devices as fit on these servers, which are paid for unless given a `price`."""
+        price = np.zeros(len(servers)) if price is None else price
+        search = RuinRecreate(self._plant, self._packing, servers, price, self._incumbent.budget)
+        return self._run(search, start, self._packing_effort(tries))
 
     def _polish(self, trial: np.ndarray) -> None:
         """Offer a trial, rearranged first if it buys other servers and could be the best."""
@@ -312,28 +313,31 @@ class Trials:
         plant, parameters, random = self._plant, self._parameters, self._random
         self._rearrangements += 1
         fewest, most = parameters.steps_per_device.low, parameters.steps_per_device.high
-        steps = Range(fewest, min(10 + 4 * self._rearrangements, most)).draw(random) * min(
-            plant.device_count, 1000
-        )
+        each = Range(fewest, min(10 + 4 * self._rearrangements, most)).draw(random)
         regret = self._saving.regret[plant.pairs_of(plan[0])].mean() or self._mean_regret
-        effort = Effort(
-            self._rent, steps=int(steps), temperature=parameters.temperature.draw(random) * regret
+        steps, temperature = (
+            each * min(plant.device_count, MOST_REARRANGED),
+            parameters.temperature.draw(random),
         )
-        refill = Refill(
-            plant, self._saving, servers, plant.price[plant.kind[servers]], self._incumbent.budget
-        )
-        return self._search(refill, plan, effort)
+        price = plant.price[plant.kind[servers]]
+        search = RuinRecreate(plant, self._saving, servers, price, self._incumbent.budget)
+        return self._run(search, plan, Effort(self._rent, steps=int(steps), temperature=temperature * regret))
 
-    def _search(
-        self, refill: Refill, start: np.ndarray, effort: Effort, order: np.ndarray | None = None
+    def _run(
+        self, search: RuinRecreate, start: np.ndarray, effort: Effort, order: np.ndarray | None = None
     ) -> np.ndarray:
         effort = effort._replace(misfit=float(effort.misfit), work=self._incumbent.share(LONGEST_TRY).work)
         order = self._by_size if order is None else order
-        return refill.search(start, order, effort, int(self._random.integers(2**32)))
+        return search.run(start, order, effort, int(self._random.integers(2**32)))
 
     def _leeway(self, plan: np.ndarray) -> float:
         """How much dearer a purchase may be, for what it could save of the devices' own costs."""
-        return 0.1 * max(self._plant.kinds.cost[self._plant.pairs_of(plan[0])].sum() - self._floor, 0)
+        own_costs = self._plant.kinds.cost[self._plant.pairs_of(plan[0])].sum()
+        return self._parameters.leeway * max(own_costs - self._floor, 0)
+
+    def _with_free(self, purchase: np.ndarray) -> np.ndarray:
+        """The purchase within what is for sale, and with every server that costs nothing."""
+        return np.where(self._plant.price > 0, np.minimum(purchase, self._plant.count), self._plant.count)
 
     def _purchase_of(self, plan: np.ndarray) -> np.ndarray:
         self._incumbent.budget.charge(calls=0.5, elements=2 * plan.size)

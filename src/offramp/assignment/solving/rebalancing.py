@@ -7,21 +7,21 @@ from offramp.assignment.model.floor import Floor, numbered
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import UNASSIGNED
 
-AIM = 0.8 * (1 - START_UPS)  # the share of failing start-ups that may remain
+TARGET_FAILING = 0.8 * (1 - START_UPS)  # the share of failing start-ups that may remain
 SERVERS_TRIED = 20
 
 
 def is_slight(judgement: Judgement) -> bool:
     """Whether the plan would hold with any one of its late servers."""
-    return len(judgement.lateness) > 1 and all(0 < one.failing < AIM for one in judgement.lateness)
+    return len(judgement.lateness) > 1 and all(0 < one.failing < TARGET_FAILING for one in judgement.lateness)
 
 
-def relieved(plant: Plant, guided: Plant, plan: np.ndarray, judgement: Judgement) -> np.ndarray | None:
-    """Where many servers each fail in a few start-ups, it is enough to take a device off some of them.
+def rebalanced(plant: Plant, guided: Plant, plan: np.ndarray, judgement: Judgement) -> np.ndarray | None:
+    """The plan with a device taken off some of many servers that each fail in a few start-ups.
 
     Each goes to the cheapest server on which `guided` has room. None if none has.
     """
-    plan, kinds, excess, moved = plan.copy(), guided.kinds, 1 - judgement.start_ups - AIM, False
+    plan, kinds, excess, moved = plan.copy(), guided.kinds, 1 - judgement.start_ups - TARGET_FAILING, False
     for one in judgement.lateness:
         if moved and excess <= 0:
             break
@@ -47,7 +47,7 @@ def relieved(plant: Plant, guided: Plant, plan: np.ndarray, judgement: Judgement
     return plan if moved else None
 
 
-def dealt(plant: Plant, floor: Floor, plan: np.ndarray) -> np.ndarray:
+def with_triggers_spread(plant: Plant, floor: Floor, plan: np.ndarray) -> np.ndarray:
     """The same places, with interchangeable devices dealt out so that each server has few of each trigger.
 
     They then seldom come at once, and like servers hold like devices, which is simulated only once.
@@ -56,9 +56,11 @@ def dealt(plant: Plant, floor: Floor, plan: np.ndarray) -> np.ndarray:
     tag = random.random(len(plant.count))[kinds.server] * (1 + kinds.cost + kinds.need.sum(axis=1))
     zone = np.zeros(len(floor.clock)) if floor.factory.links is None else floor.factory.zones[0]
     alike = numbered(np.c_[floor.model, zone, plant.group, np.bincount(kinds.device, tag, len(zone))])
-    beat = numbered(np.c_[alike, floor.clock])
-    by_beat, turn = np.argsort(beat, kind="stable"), np.empty(len(beat), int)
-    turn[by_beat] = np.arange(len(beat)) - np.searchsorted(beat[by_beat], beat[by_beat])
+    burst_group = numbered(np.c_[alike, floor.clock])
+    by_group, turn = np.argsort(burst_group, kind="stable"), np.empty(len(burst_group), int)
+    turn[by_group] = np.arange(len(burst_group)) - np.searchsorted(
+        burst_group[by_group], burst_group[by_group]
+    )
     new = np.empty_like(plan)
     new[:, np.lexsort((floor.clock, turn, alike))] = plan[:, np.lexsort((*plan[::-1], alike))]
     return new if plant.allows(new) else plan

@@ -30,14 +30,20 @@ from offramp.structs.routines import routine
 
 MAX_BATCH = 64
 MAX_CALLED = 4  # of the devices that are out, into one batch
-IMPATIENCE = 0.02  # of its size: the weight that a device gains with each step that it stays out
+ABSENCE_WEIGHT = 0.02  # of its size: the weight that a device gains with each step that it stays out
 COOLING = 0.05  # the last temperature, as a share of the first
 MAX_COPIED_DEVICES = 500  # with more, the best plan is noted now and then, not at each step
+COPYING_STEPS = 512
 BACKUP_PASSES = 3
+PROGRESS = 0.999  # of the size that is out: only a step to less renews the patience
+MOST_TAKEN, MOST_LOOKS = 6, 12  # devices from a server, usually; and servers that are drawn to choose one
+NEAR_PEAK = 0.9  # of a server's reserve: a failure that needs so much is one to relieve
 _PLACEMENT_WORK, _CANDIDATE_WORK = SECONDS_EACH["placements"], SECONDS_EACH["candidates"]
 
 
 class Effort(NamedTuple):
+    """How long and how hot one search is."""
+
     misfit: float  # what a tight fit is worth while some are out
     patience: int = 0  # steps without leaving less out, before giving up
     steps: int = 0  # once all are in
@@ -46,7 +52,7 @@ class Effort(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Refill:
+class RuinRecreate:
     """A search for plans on some of a plant's servers, each at a `price` of its own."""
 
     plant: Plant
@@ -55,7 +61,7 @@ class Refill:
     price: np.ndarray
     budget: Budget
 
-    def search(self, start: np.ndarray, order: np.ndarray, effort: Effort, seed: int) -> np.ndarray:
+    def run(self, start: np.ndarray, order: np.ndarray, effort: Effort, seed: int) -> np.ndarray:
         """A plan that starts from what is valid of the plan `start`, with the rest first placed in `order`.
 
         Those that are still out at the end are UNASSIGNED.
@@ -75,10 +81,8 @@ class Refill:
     def _loaded(
         self, start: np.ndarray, order: np.ndarray, misfit: float, seed: int
     ) -> tuple[Loads, np.ndarray]:
-        local = np.full(self.plant.server_count + 1, UNASSIGNED)
-        local[self.servers] = np.arange(len(self.servers))
-        loads, plan = Loads.empty(self.plant, self.devices, self.servers, self.price), local[start]
-        plan = np.ascontiguousarray(plan)
+        loads = Loads.empty(self.plant, self.devices, self.servers, self.price)
+        plan = np.ascontiguousarray(self.plant.numbered_among(self.servers, start))
         _fill(loads, plan, order, float(misfit), seed)
         return loads, plan
 
@@ -94,7 +98,7 @@ class Refill:
 
 @kernel
 def _fill(loads: Loads, start: np.ndarray, order: np.ndarray, misfit: float, seed: int) -> None:
-    """First those that can keep their server and backup, then those that can keep their server, then all."""
+    """Place those that can keep their server and backup, then those that can keep their server, then all."""
     np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, one for each thread)
     weights = Weights(misfit, 1.0, 0.0, 0.0)
     for kept in (2, 1, 0):
@@ -127,20 +131,14 @@ def _ruin_and_recreate(loads: Loads, plan: np.ndarray, effort: Effort, stop: np.
         out[out_count] = j
         out_count += place[j, HOME] < 0
     weight, total, least_out, best = size.copy(), 0.0, np.inf, np.inf
-    batch, before, keys = (
-        np.empty(MAX_BATCH, np.int64),
-        np.empty((MAX_BATCH, 4), np.int64),
-        np.empty(MAX_BATCH),
-    )
+    batch, keys = np.empty(MAX_BATCH, np.int64), np.empty(MAX_BATCH)
+    before = np.empty((MAX_BATCH, 4), np.int64)
     waited = step = 0
     while True:
         work = loads.counts[PLACEMENTS] * _PLACEMENT_WORK + loads.counts[CANDIDATES] * _CANDIDATE_WORK
-        ending = (
-            stop[0]
-            or work >= effort.work
-            or (waited >= effort.patience if out_count else step >= effort.steps)
-        )
-        due = ending or len(place) <= MAX_COPIED_DEVICES or step % 512 == 0
+        is_done = waited >= effort.patience if out_count else step >= effort.steps
+        ending = stop[0] or work >= effort.work or is_done
+        due = ending or len(place) <= MAX_COPIED_DEVICES or step % COPYING_STEPS == 0
         if (ending and out_count) or (due and not out_count and total < best):
             best = total
             for j in range(len(place)):
@@ -195,9 +193,9 @@ def _ruin_and_recreate(loads: Loads, plan: np.ndarray, effort: Effort, stop: np.
                 shift(loads, batch[at], 1)
         size_out = 0.0
         for j in out[:out_count]:
-            weight[j] += IMPATIENCE * size[j] / out_count
+            weight[j] += ABSENCE_WEIGHT * size[j] / out_count
             size_out += size[j]
-        waited = 0 if size_out < 0.999 * least_out else waited + 1
+        waited = 0 if size_out < PROGRESS * least_out else waited + 1
         least_out = size_out if waited == 0 else least_out
         step += not called
         loads.counts[PLACEMENTS] += 2
@@ -213,10 +211,10 @@ def _pick(loads: Loads, batch: np.ndarray, called: int) -> int:
         seed = batch[0]
     elif devices.regret[place[rival, HOME_PAIR]] > devices.regret[place[seed, HOME_PAIR]]:
         seed = rival
-    count, most = called, 1 + _below(6)
+    count, most = called, 1 + _below(MOST_TAKEN)
     for turn in range(2 + _below(3)):
         server, least = place[seed, HOME], np.inf
-        for _ in range(1 + _below(12) if turn or called else 0):
+        for _ in range(1 + _below(MOST_LOOKS) if turn or called else 0):
             pair = devices.first_pair[seed] + _below(devices.first_pair[seed + 1] - devices.first_pair[seed])
             first, end = servers.first[devices.kind[pair]], servers.first[devices.kind[pair] + 1]
             if first < end:
@@ -235,10 +233,8 @@ def _pick(loads: Loads, batch: np.ndarray, called: int) -> int:
             r, start = _below(reserves.peak.shape[1]), _below(len(servers.users))
             for offset in range(len(servers.users)):
                 source = (start + offset) % len(servers.users)
-                if (
-                    reserves.guests[server, source]
-                    and reserves.load[server, source, r] >= 0.9 * reserves.peak[server, r]
-                ):
+                is_near_peak = reserves.load[server, source, r] >= NEAR_PEAK * reserves.peak[server, r]
+                if reserves.guests[server, source] and is_near_peak:
                     break
         left = servers.residents[server] if source == server else reserves.guests[server, source]
         j = servers.head[source]

@@ -17,8 +17,8 @@ MOST_TRIALS, MOST_TASKS = 400, 6e6  # at the default limit
 HOSTS_TRIED = 3  # for one device, the emptiest first
 
 
-class Thrift:
-    """`shares` has the estimated part of each of a server's queues that each pair takes."""
+class Elimination:
+    """The search for cheaper plans. `shares` has each pair's estimated part of its server's queues."""
 
     def __init__(self, plant: Plant, shares: np.ndarray, verifier: Verifier, effort: float) -> None:
         self._plant, self._shares, self._effort, self._trials = plant, shares, effort, 0
@@ -30,8 +30,8 @@ class Thrift:
             if self._is_spent:
                 return
             # Rules are quick to check, so they go first alone.
-            if self._rehoused(plan, gone, servers, simulates=False) is not None and (
-                (found := self._rehoused(plan, gone, servers, simulates=True)) is not None
+            if self._reassigned(plan, gone, servers, simulates=False) is not None and (
+                (found := self._reassigned(plan, gone, servers, simulates=True)) is not None
             ):
                 yield found
 
@@ -52,10 +52,10 @@ class Thrift:
                 if 0 < price[gone] - price[added].sum() <= most_saving * (1 + 1e-9):
                     yield gone, np.r_[bought[bought != gone], added]
 
-    def _rehoused(
+    def _reassigned(
         self, plan: np.ndarray, gone: int, servers: np.ndarray, *, simulates: bool
     ) -> np.ndarray | None:
-        """With the devices of `gone` on `servers`, the largest first; None if one has no place."""
+        """The plan with the devices of `gone` on `servers`, the largest first; None if one has no place."""
         plant, is_moving = self._plant, (plan == gone).any(axis=0)
         new, moving = np.where(is_moving, UNASSIGNED, plan), np.flatnonzero(is_moving)
         size = self._shares[plant.pairs_of(plan[0])[moving]].max(axis=1)
@@ -83,16 +83,8 @@ class Thrift:
 
     def _loads(self, plan: np.ndarray) -> np.ndarray:
         """(servers, queues): the summed shares, after the failure that adds most."""
-        plant, (home, backup) = self._plant, plan
-        placed, backed = home != UNASSIGNED, backup != UNASSIGNED
-        loads = np.zeros((plant.server_count, self._shares.shape[1]))
-        np.add.at(loads, home[placed], self._shares[plant.pairs_of(home)[placed]])
-        crises, crisis = np.unique(backup[backed] * plant.server_count + home[backed], return_inverse=True)
-        added, most = np.zeros((len(crises), loads.shape[1])), np.zeros_like(loads)
-        np.add.at(added, crisis, self._shares[plant.pairs_of(backup)[backed]])
-        np.maximum.at(most, crises // plant.server_count, added)
-        return loads + most
+        return self._plant.worst_loads(plan, self._shares)
 
     def _holds(self, plan: np.ndarray) -> bool:
         self._trials += 1
-        return not self._is_spent and self._verifier.judge(plan, 0, hastily=True).holds
+        return not self._is_spent and self._verifier.judge(plan, 0, fail_fast=True).holds
