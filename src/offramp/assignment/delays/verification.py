@@ -16,6 +16,7 @@ from offramp.assignment.model.links import NO_LINK
 from offramp.assignment.model.problem import UNASSIGNED
 
 START_UPS = 0.99  # a plan must hold in this share of them
+TARGET_FAILING = 0.8 * (1 - START_UPS)  # the share that may fail in a plan that is to hold beyond doubt
 TOP_LEVEL = 3
 DOUBT_TASKS = 1.2e7  # for the close calls of one plan
 STANDARD_ERRORS = 2.5
@@ -44,6 +45,11 @@ class Lateness(NamedTuple):
     missed: np.ndarray  # of each late one's tasks, in a start-up that fails
     blamed: np.ndarray  # for each late one, which of PARTS
     failing: float  # the share of start-ups
+
+    @property
+    def is_slight(self) -> bool:
+        """Whether a plan could hold with this one fault."""
+        return self.failing < TARGET_FAILING
 
 
 @dataclass(frozen=True)

@@ -145,6 +145,8 @@ class _Rounds:
         if stage.keeps_places and self._best:
             return
         start = self._best.outcome.assignment if self._best else settings.start
+        if self._best:  # this stage may buy other servers, and fewer of those that were slightly late
+            self.estimate.forget_slight()
         for turn in range(stage.most_rounds):
             guided = self.estimate.guided(stage.optimism, is_local=stage.is_local)
             own = replace(settings.share(RETRY_SHARE if turn else stage.share), start=start)

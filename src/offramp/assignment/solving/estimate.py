@@ -20,7 +20,7 @@ from offramp.assignment.model.problem import UNASSIGNED
 from offramp.assignment.solving.admission import Tasks, most_alike, strain_of, tolerance_of
 
 UNGUIDED = math.inf  # the optimism at which only corrections hold anything back
-LINK_SLACK = 0.5  # the share of a task's slack that a link between zones may take
+DETOUR_SLACK = 0.5  # the share of a task's slack that a detour's link may take, and so may its server
 NOTABLE = 0.15  # of the largest share of a queue: those who take less are not held to blame
 MANY_PAIRINGS = 50  # with more, a correction for one holds for all that are more sensitive
 # Where a device was late, the load falls by a factor: its allowed misses over its real ones, to a power.
@@ -35,6 +35,7 @@ class Correction(NamedTuple):
     present: np.ndarray
     blamed: np.ndarray
     backoff: float
+    is_slight: bool  # they fail so seldom that a plan may have a few such servers
 
 
 class Estimate:
@@ -120,28 +121,29 @@ class Estimate:
             is_sensitive = self._tasks.is_poisson[own] or taken[kinds == own].sum() < taken.sum() / 2
             if part == ON_CPU and is_sensitive and self._strain[present].sum() > self._strain[own]:
                 late = self._pairing[pairs[one.part.devices[one.late]]]
-                self._corrections.append(Correction(None, present, late, backoff))
+                correction = Correction(None, present, late, backoff, one.is_slight)
             else:
-                self._corrections.append(
-                    Correction(column, present, kinds[is_notable], max(backoff, mildest_backoff**2))
-                )
+                backoff = max(backoff, mildest_backoff**2)
+                correction = Correction(column, present, kinds[is_notable], backoff, one.is_slight)
+            self._corrections.append(correction)
+
+    def forget_slight(self) -> None:
+        """Drop the corrections for servers that were late only because the plan had so many like them."""
+        self._corrections = [one for one in self._corrections if not one.is_slight]
 
     def _estimated(self, optimism: float) -> np.ndarray:
         """(pairings, stages + 1): the share that each takes of a server's queues, and of its link."""
         if optimism not in self._shares:
             tasks, shares = self._tasks, self._tasks.load.copy()
             if optimism < UNGUIDED:
-                each_s = tasks.each_s[:, :ON_LINK] * np.where(tasks.is_poisson[:, None], [1, 0, 1], 1)
-                each_s[:, SEND] = np.maximum(each_s[:, SEND], tasks.each_s[:, ON_LINK])
-                part = (
-                    tasks.each_s[:, :ON_LINK] * (each_s > 0) / np.maximum(each_s.max(axis=1), 1e-300)[:, None]
-                )
-                # Where the link between zones is the narrowest, the server's own queues count in its place.
-                part /= np.where(part.any(axis=1), part.max(axis=1), 1)[:, None]
-                shares[:, :ON_LINK] = part / most_alike(tasks, each_s, optimism)[:, None]
-                only_link = np.c_[tasks.each_s[:, ON_LINK], np.zeros((len(shares), 2))]
-                spared = tasks._replace(slack_s=LINK_SLACK * tasks.slack_s)
-                shares[:, ON_LINK] = self._is_detour / most_alike(spared, only_link, optimism)
+                link_s, is_detour = tasks.each_s[:, ON_LINK], self._is_detour
+                shares[:, :ON_LINK] = _server_shares(tasks, link_s, optimism)
+                # A detour's link has a limit of its own, so a server can take devices from several.
+                spared = tasks._replace(slack_s=DETOUR_SLACK * tasks.slack_s)
+                apart = _server_shares(spared, 0 * link_s, optimism)
+                shares[is_detour, :ON_LINK] = np.minimum(shares[:, :ON_LINK], apart)[is_detour]
+                on_link = tasks if optimism > 1 else spared  # the two waits seldom add up in full
+                shares[:, ON_LINK] = is_detour / most_alike(on_link, np.outer(link_s, [1, 0, 0]), optimism)
             self._shares[optimism] = np.maximum(shares, tasks.load)
         return self._shares[optimism]
 
@@ -151,7 +153,7 @@ class Estimate:
         if self._has_poisson and optimism < UNGUIDED:
             tolerance = tolerance_of(self._tasks, optimism)
         safe, hardware = tolerance_of(self._tasks, 1.0), self._tasks.hardware
-        for column, present, blamed, backoff in self._corrections:
+        for column, present, blamed, backoff, _ in self._corrections:
             if column is None:
                 # So too for all that are more sensitive, on like servers.
                 alike = (
@@ -189,3 +191,14 @@ class Estimate:
         if self.trusted is not None:
             np.maximum.at(most, self._plant.kind, self._plant.worst_loads(self.trusted, need))
         return most
+
+
+def _server_shares(tasks: Tasks, link_s: np.ndarray, optimism: float) -> np.ndarray:
+    """(pairings, stages): the share of each queue of a server whose devices all take `link_s` of one link."""
+    own_s = tasks.each_s[:, :ON_LINK]
+    each_s = own_s * np.where(tasks.is_poisson[:, None], [1, 0, 1], 1)
+    each_s[:, SEND] = np.maximum(each_s[:, SEND], link_s)
+    part = own_s * (each_s > 0) / np.maximum(each_s.max(axis=1), 1e-300)[:, None]
+    # Where the link is the narrowest, the server's own queues count in its place.
+    part /= np.where(part.any(axis=1), part.max(axis=1), 1)[:, None]
+    return part / most_alike(tasks, each_s, optimism)[:, None]

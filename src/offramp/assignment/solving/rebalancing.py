@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from offramp.assignment.delays.verification import START_UPS, Judgement
+from offramp.assignment.delays.verification import TARGET_FAILING, Judgement
 from offramp.assignment.model.floor import Floor, numbered
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import UNASSIGNED
 
-TARGET_FAILING = 0.8 * (1 - START_UPS)  # the share of failing start-ups that may remain
 SERVERS_TRIED = 20
 
 
 def is_slight(judgement: Judgement) -> bool:
     """Whether the plan would hold with any one of its late servers."""
-    return len(judgement.lateness) > 1 and all(0 < one.failing < TARGET_FAILING for one in judgement.lateness)
+    return len(judgement.lateness) > 1 and all(one.failing and one.is_slight for one in judgement.lateness)
 
 
 def rebalanced(plant: Plant, guided: Plant, plan: np.ndarray, judgement: Judgement) -> np.ndarray | None:
