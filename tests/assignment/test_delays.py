@@ -12,6 +12,7 @@ from offramp.assignment.delays.verification import Verifier
 from offramp.assignment.model.factory import Factory
 from offramp.assignment.model.floor import Floor
 from offramp.assignment.model.queueing import most_misses_if_shared, surely_late
+from offramp.assignment.model.samples import with_tail
 
 
 def on_one_server(count, devices, server=None, *, seed=0, **settings):
@@ -67,9 +68,18 @@ def test_a_percentile_and_samples_come_back_as_given():
     assert delays(1, {"period_s": 1.0, "runtime_p99_s": 0.03})["p99_delay_s"][0] == pytest.approx(
         0.03, rel=0.05
     )
-    samples = pl.DataFrame({"device": "d0", "runtime_s": [0.005] * 9 + [0.055]})
+    samples = pl.DataFrame({"device": "d0", "runtime_s": [0.005] * 900 + [0.055] * 100})
     found = delays(1, {"period_s": 1.0, "deadline_s": 0.05}, runtimes=samples)
     assert (found["on_time"][0], found["p99_delay_s"][0]) == pytest.approx((0.9, 0.055), rel=0.01)
+
+
+@pytest.mark.parametrize("count", [5, 20, 100])
+@pytest.mark.parametrize("truth", [stats.lognorm(0.4), stats.expon(1), stats.norm(1, 0.1)])
+def test_the_percentile_of_few_samples_is_exceeded_about_as_seldom_as_it_says(truth, count):
+    """The longest sample alone would be exceeded by one task in count + 1. A light tail errs safely."""
+    draws = truth.rvs((2000, count), random_state=0)
+    p99 = [np.quantile(with_tail(samples, 0.99), 0.99, method="inverted_cdf") for samples in draws]
+    assert (0.005 if truth.dist.name == "expon" else 0) < truth.sf(p99).mean() < 0.0125
 
 
 @pytest.mark.parametrize("column", ["runtime_s", "data_mb"])

@@ -11,6 +11,7 @@ import polars as pl
 from offramp.assignment.model.factory import DEFAULT_MAX_LOAD, Factory, column
 from offramp.assignment.model.links import NO_LINK
 from offramp.assignment.model.problem import ROUNDING
+from offramp.assignment.model.samples import with_tail
 from offramp.readers.factory.runtimes import Z_99
 
 SEND, CPU, GPU = STAGES = range(3)
@@ -151,16 +152,14 @@ def _clocks(devices: pl.DataFrame) -> np.ndarray:
 
 
 def _samples(factory: Factory) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Devices that were measured alike share one set."""
+    """Which set of samples each amount is drawn from, and the sets. Those measured alike share one."""
     which, sets = np.full((factory.devices.height, len(STAGES)), NO_SAMPLES), dict[bytes, int]()
     numbers = {name: index for index, name in enumerate(factory.devices["device"])}
     for stage, name in ((CPU, "runtime_s"), (GPU, "gpu_runtime_s")):
         if factory.runtimes is not None and name in factory.runtimes.columns:
-            for device, measured_s in (
-                factory.runtimes.drop_nulls(name).group_by("device").agg(name).sort("device").rows()
-            ):
-                if min(measured_s) < max(measured_s):
-                    which[numbers[device], stage] = sets.setdefault(
-                        (np.sort(measured_s) / np.mean(measured_s)).tobytes(), len(sets)
-                    )
+            measured = factory.runtimes.drop_nulls(name).group_by("device").agg(name).sort("device")
+            for device, samples_s in measured.rows():
+                if min(samples_s) < max(samples_s):
+                    relative = with_tail(np.array(samples_s), factory.on_time) / np.mean(samples_s)
+                    which[numbers[device], stage] = sets.setdefault(relative.tobytes(), len(sets))
     return which, [np.frombuffer(one) for one in sets]

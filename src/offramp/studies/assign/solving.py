@@ -4,15 +4,18 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from offramp.assignment.delays.verification import Verifier
 from offramp.assignment.model.pairs import build_plant
 from offramp.assignment.model.plant import Plant
+from offramp.assignment.model.samples import FEWEST_SAMPLES
 from offramp.assignment.solver import SolverSettings
 from offramp.assignment.solving.deadlines import Request, solve_on_time
 from offramp.assignment.solving.necessary import with_necessary_limits
 from offramp.assignment.solving.partial import solve_partly
 from offramp.assignment.solving.whole import Solution, lower_bound, solve
+from offramp.errors import InputError, some_of
 from offramp.studies.assign.case import Case
 from offramp.studies.assign.options import MAX_MOVE_COST
 from offramp.studies.assign.previous import Previous
@@ -90,4 +93,14 @@ class Search:
 
 
 def verifier_of(case: Case, seed: int) -> Verifier | None:
-    return Verifier(case.floor, seed) if case.floor and case.has_queues else None
+    """The judge of a case's deadlines, if it has any to simulate."""
+    if case.floor is None or not case.has_queues:
+        return None
+    if (samples := (factory := case.floor.factory).runtimes) is not None:
+        due = samples.join(factory.devices.drop_nulls("deadline_s"), "device", "semi")
+        if len(few := due.group_by("device").len().filter(pl.col("len") < FEWEST_SAMPLES).sort("device")):
+            raise InputError(
+                f"--runtimes has under {FEWEST_SAMPLES} samples of {some_of(few['device'].to_list())}, which "
+                "says nothing of the slow tasks: measure more, or give runtime_s and runtime_p99_s instead"
+            )
+    return Verifier(case.floor, seed)
