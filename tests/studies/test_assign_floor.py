@@ -1,9 +1,11 @@
 """Plans that hold on shared links and triggers, and `check`, through the command and the Python call."""
 
+import numpy as np
 import polars as pl
 import pytest
 
 import offramp
+from offramp.assignment.solving.estimate import Estimate
 from offramp.errors import InputError
 
 
@@ -243,9 +245,53 @@ def test_a_result_names_what_a_table_left_out_that_bears_on_the_bill():
     two_zones = pl.concat([cameras(1, zone="A"), cameras(1, device="other", zone="B")])
     assert "no link within A, B, since" in offramp.assign(two_zones, boxes(), links=across).answer
     assert "no more than one of box" in assumed(boxes().drop("count"))
-    assert "longest sample, of as few as 2" in assumed(boxes(), runtimes=samples(2))
+    assert "longest sample, of as few as 20" in assumed(boxes(), runtimes=samples(20))
     complete = assumed(boxes(), links=links([1000, 1000]), runtimes=samples(300))
     assert not any(words in complete for words in ("no link within", "no more than one", "sample"))
+
+
+def test_few_samples_do_not_vouch_for_a_deadline_just_above_them():
+    def check(count):
+        samples = pl.DataFrame({"device": "c0", "runtime_s": np.linspace(0.02, 0.09, count)})
+        return offramp.check(cameras(1), boxes(), plan=plan("box-1"), runtimes=samples)
+
+    assert (check(10).holds, check(1000).holds) == (False, True)
+    with pytest.raises(InputError, match="under 5 samples of c0"):
+        check(4)
+
+
+def test_a_row_with_no_count_is_one_server_unless_it_is_a_model():
+    devices = cameras(3).drop("deadline_s")
+    servers = boxes(server=["small", "big"], price_per_month=[100, 500], max_devices=[1, 3]).drop("count")
+    assert offramp.assign(devices, servers.rename({"server": "Model"})).cost == 300
+    named = offramp.assign(devices, servers)
+    assert (named.cost, named.to_json()["with_copies"]) == (500, {"cost": 300, "counts": {"small": 3}})
+    assert "3 × small would do, for 300 a month" in named.answer
+    assert offramp.assign(devices, servers.with_columns(count=1)).with_copies is None
+    assert "2 × box would do" in offramp.assign(cameras(8, trigger="line"), boxes().drop("count")).reason
+
+
+def test_the_estimate_lets_a_server_take_devices_from_several_uplinks():
+    """Each uplink has time for 12 frames and the server for 45, so five halls of four fit."""
+    halls = list("BCDEF")
+    devices = cameras(20, zone=halls * 4, trigger="line", runtime_s=0.002)
+    servers = boxes(server=["hub", *halls], zone=["A", *halls], count=1)
+    ends = {"device_zone": halls * 2, "server_zone": ["A"] * 5 + halls, "link_mbps": [1e3] * 5 + [1e4] * 5}
+    result = offramp.check(devices, servers, plan=plan(*["hub-1"] * 20), links=pl.DataFrame(ends))
+    estimate = Estimate(result.case.plant, result.case.floor, may_limit_links=True)
+    assert result.holds
+    assert estimate.guided(1.0).allows(result.findings.plan)
+
+
+def test_the_estimate_forgets_a_server_that_only_just_failed_but_no_other():
+    result = offramp.check(cameras(5, trigger="line"), boxes(), plan=plan(*["box-1"] * 5))
+    crowded, (lateness,) = result.findings.plan, result.findings.judgement.lateness
+    for failing, is_forgotten in ((0.004, True), (0.5, False)):
+        estimate = Estimate(result.case.plant, result.case.floor, may_limit_links=True)
+        estimate.learn(crowded, [lateness._replace(failing=failing)], 0.96)
+        assert not estimate.guided(np.inf).allows(crowded)
+        estimate.forget_slight()
+        assert estimate.guided(np.inf).allows(crowded) == is_forgotten
 
 
 @pytest.mark.parametrize("header", ["FPS", "Frame rate (fps)", "Frame rate (Hz)", "Frames per second"])

@@ -39,6 +39,29 @@ def in_each_zone(servers: pl.DataFrame, links: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def for_sale_singly(servers: pl.DataFrame) -> pl.Series:
+    """Whether each row has a price, and no count, position or owned server to say how many there are."""
+    has_price = pl.any_horizontal(pl.lit(False), pl.col("^price(_per_month)?$") > 0)
+    is_fixed = pl.any_horizontal(
+        pl.lit(False), pl.col("^(count|x_m|lat)$").is_not_null(), pl.col("^owned$") > 0
+    )
+    return servers.with_columns(single=(has_price & ~is_fixed).fill_null(False))["single"]
+
+
+def enough_copies(devices: int, rows: int, other_servers: int) -> int:
+    """The most servers that a plan could want of each of so many rows, within the limit on servers."""
+    return max(min(devices + 1, (SERVER_ROWS - other_servers) // rows), 1)
+
+
+def in_any_number(models: pl.DataFrame, devices: int) -> pl.DataFrame:
+    """A table of products, with enough of each for which it gives no count."""
+    if not (is_open := for_sale_singly(models)).any():
+        return models
+    count = models.get_column("count", default=pl.repeat(None, models.height, dtype=pl.Int64, eager=True))
+    copies = enough_copies(devices, int(is_open.sum()), int(count.fill_null(1).sum()))
+    return models.with_columns(count=count.set(is_open, copies))
+
+
 def by_the_month(servers: pl.DataFrame, months: float) -> pl.DataFrame:
     """Single servers, with any purchase price spread over `months` and added to `price_per_month`."""
     if "price" not in servers.columns:

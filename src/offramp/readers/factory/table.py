@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from offramp.readers.catalogues import model_header
 from offramp.readers.source import Source
 from offramp.readers.tables.headers import Column, Layout, units_in
 from offramp.readers.tables.naming import ColumnNames, Name, entries_of
@@ -31,6 +32,11 @@ class FactoryTable:
             {name: match.header for name, match in matches.items()},
             {name: match.factor or 1 for name, match in matches.items()},
         )
+
+    @property
+    def lists_models(self) -> bool:
+        """Whether its servers are named under a header such as Model, and so are products."""
+        return model_header([self.headers["server"]]) is not None
 
     @property
     def ignored(self) -> list[str]:

@@ -3,22 +3,24 @@
 import numpy as np
 import polars as pl
 
+from offramp.assignment.model.catalogue import for_sale_singly
 from offramp.assignment.model.floor import AT_RANDOM, CPU, FREE_RUNNING
+from offramp.assignment.model.samples import misses_tail
 from offramp.errors import some_of
 from offramp.studies.assign.case import Case
-
-TAIL_SAMPLES = 3  # with fewer to be expected among the tasks that may be late, samples may well miss the tail
 
 
 def assumptions_of(case: Case) -> list[str]:
     if case.floor is None or case.tables is None:
         return []
     floor, factory, servers = case.floor, case.floor.factory, case.tables.servers
-    singles, cut = _for_sale_singly(servers.rows), _zones_cut_within(factory.links)
+    singles, cut = case.single_rows, _zones_cut_within(factory.links)
     said = {
         f"every rate {100 * factory.growth:g} % above the table's": factory.growth > 0,
         f"purchase prices spread over {case.months:g} months": "price" in servers.rows.columns,
         f"no more than one of {some_of(singles, 3) if singles else ''}, for want of a count": bool(singles),
+        "any number of each model that has no count": servers.lists_models
+        and bool(for_sale_singly(servers.rows).any()),
         f"no link within {some_of(cut, 3) if cut else ''}, since --links lists none": bool(cut),
         "that the count of a server with no zone is for each zone": factory.links is not None
         and ("zone" not in servers.rows.columns or servers.rows["zone"].has_nulls()),
@@ -34,8 +36,8 @@ def assumptions_of(case: Case) -> list[str]:
         samples = case.tables.runtimes
         fewest = samples.rows["device"].unique_counts().to_numpy().min() if samples else 0
         said |= {
-            f"no run time longer than a device's longest sample, of as few as {fewest:,}": bool(
-                0 < fewest * (1 - factory.on_time) < TAIL_SAMPLES * (1 - 1e-9)
+            f"an exponential tail beyond a device's longest sample, of as few as {fewest:,}": (
+                fewest > 0 and misses_tail(fewest, factory.on_time)
             ),
             f"fixed run times{_for(is_fixed)}": bool(is_fixed.any()),
             f"no common trigger{_for(is_free)}": is_free.sum() > 1,
@@ -48,15 +50,8 @@ def assumptions_of(case: Case) -> list[str]:
     return [words for words, is_so in said.items() if is_so]
 
 
-def _for_sale_singly(servers: pl.DataFrame) -> list[str]:
-    """The rows with a price and no count, which a reader may take for models to be had in any number."""
-    count, owned = (pl.col(name) if name in servers else pl.lit(None) for name in ("count", "owned"))
-    has_price = pl.any_horizontal(pl.lit(False), pl.col("^price(_per_month)?$") > 0)
-    return servers.filter(has_price & count.is_null() & (owned.fill_null(0) == 0))["server"].to_list()
-
-
 def _zones_cut_within(links: pl.DataFrame | None) -> list[str]:
-    """Those with devices and servers, where the first may not use the second."""
+    """The zones with devices and servers, where the first may not use the second."""
     if links is None:
         return []
     ends = links.select("device_zone", "server_zone").rows()

@@ -52,6 +52,8 @@ class Case:
         devices, rows = grown(tables.devices.rows, model.get("growth", 0)), tables.servers.rows
         if model.get("links") is not None:
             rows = catalogue.in_each_zone(rows, model["links"])
+        if tables.servers.lists_models:
+            rows = catalogue.in_any_number(rows, devices.height)
         servers = catalogue.by_the_month(catalogue.single_servers(rows), months)
         if "servers" in devices.columns:
             devices = _with_known_servers(devices, [*tables.servers.rows["server"], *servers["server"]])
@@ -90,6 +92,14 @@ class Case:
     def has_queues(self) -> bool:
         """Whether there are deadlines to simulate."""
         return self.factory is not None and self.factory.has_queues
+
+    @property
+    def single_rows(self) -> list[str]:
+        """The rows that are one server for want of a count, and that a reader may take for products."""
+        if self.tables is None or self.tables.servers.lists_models:
+            return []
+        rows = self.tables.servers.rows
+        return rows["server"].filter(catalogue.for_sale_singly(rows)).to_list()
 
     @property
     def problem(self) -> Problem:

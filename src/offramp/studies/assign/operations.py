@@ -58,9 +58,7 @@ def server_table(case: Case, plan: np.ndarray, audit: Audit) -> pl.DataFrame:
 def model_column(case: Case) -> str | None:
     """The user's own column by which the bill groups servers."""
     factory, tables = case.factory, case.tables
-    if factory is None or tables is None or not factory.is_monthly:
-        return None
-    if model_header([tables.servers.headers["server"]]):  # the rows are models already
+    if factory is None or tables is None or not factory.is_monthly or tables.servers.lists_models:
         return None
     header = model_header(tables.servers.own.columns)
     is_category = header and "count" in tables.servers.headers and re.search(r"(?i)type|kind", header)

@@ -16,6 +16,7 @@ from offramp.errors import some_of
 from offramp.report.wording import number, percent
 from offramp.studies.assign import operations
 from offramp.studies.assign.assumptions import assumptions_of
+from offramp.studies.assign.copies import Purchase
 from offramp.studies.assign.explanations import why_left_out, why_unanswered
 from offramp.studies.assign.findings import Findings, start_up_words
 from offramp.studies.assign.money import Money
@@ -30,6 +31,7 @@ class CheckedAssignment(Result):
     """A checked plan. Its `status`, `cost`, `assignment`, `open` and so on are as in the JSON document."""
 
     title = "Device assignment"
+    with_copies: Purchase | None = None  # a better plan, if rows with no count can be bought several times
 
     def __init__(
         self, search: Search, solution: Solution, rerun: Rerun, nearest: np.ndarray | None = None
@@ -187,11 +189,26 @@ class CheckedAssignment(Result):
         """Why there is no assignment."""
         causes = self.findings.causes if self._has_miss else []
         reason = why_unanswered(self.case, self.solution, self.solver, has_miss=self._has_miss)
-        if not causes:
-            return reason
-        changes = "".join(f". To keep its deadlines, {change}" for change in self.findings.changes)
-        servers = some_of(self._servers_of(self.findings.plan))
-        return f"{reason}. The nearest miss is on {servers}, and {'; and '.join(causes)}{changes}"
+        if causes:
+            changes = "".join(f". To keep its deadlines, {change}" for change in self.findings.changes)
+            servers = some_of(self._servers_of(self.findings.plan))
+            reason = f"{reason}. The nearest miss is on {servers}, and {'; and '.join(causes)}{changes}"
+        return reason and ". ".join([reason, *self._copies_words()])
+
+    def _copies_words(self) -> list[str]:
+        if self.with_copies is None:
+            return []
+        cost, counts = self.with_copies
+        servers = some_of([f"{count:,} × {name}" for name, count in counts.items()])
+        return [
+            f"That is with one server for each row that has no count. If more can be bought, give a count: "
+            f"{servers} would do, {self._cost_words(cost)}"
+        ]
+
+    def _cost_words(self, cost: float) -> str:
+        if self.money.is_cost and not self.move_charges:
+            return f"for {self.money.words(cost)}"
+        return f"at a {'cost' if self.case.sign > 0 else 'value'} of {number(cost)}"
 
     @property
     def _has_miss(self) -> bool:
@@ -220,7 +237,7 @@ class CheckedAssignment(Result):
         if self.cost is None:
             reason = self.reason or ""
             return f"{reason[:1].upper()}{reason[1:]}."
-        sentences = [self._placement()]
+        sentences = [self._placement(), *(f"{words}." for words in self._copies_words())]
         if self.bill.width and (self.move_charges or not self.money.is_cost):
             sentences.append(f"The price is {self.money.words(self.audit.money or 0)}.")
         most = self.solution.most_placeable
@@ -275,9 +292,7 @@ class CheckedAssignment(Result):
             what = f"{total - left_out:,} of {total:,} devices"
         if self.bill.width or self.case.plant.price.any():
             what += " on 1 server" if len(self.open) == 1 else f" on {len(self.open):,} servers"
-        amount = f"at a {'cost' if self.case.sign > 0 else 'value'} of {number(self.cost)}"
-        if self.money.is_cost and not self.move_charges:
-            amount = f"for {self.money.words(self.cost)}"
+        amount = self._cost_words(self.cost)
         best = "the best possible for that many" if left_out else "the best possible"
         if self.status == "optimal":
             return f"Placed {what} {amount}, which is proved optimal."
@@ -301,6 +316,7 @@ class CheckedAssignment(Result):
                 self.devices.select("device", *delays.columns).drop_nulls("on_time").to_dicts()
             )
         document["currency"] = self.money.currency
+        document["with_copies"] = self.with_copies and self.with_copies._asdict()
         lists = {name: getattr(self, name).to_dicts() for name in ("moves", "unassigned", "binding", "bill")}
         extras = {"rules": self.case.rules, "interrupted": self.solution.outcome.interrupted}
         return document | self._parts | extras | lists

@@ -12,6 +12,7 @@ from offramp.readers.source import Source, name_of
 from offramp.readers.tables.naming import ColumnNames
 from offramp.studies.assign import options
 from offramp.studies.assign.case import Case
+from offramp.studies.assign.copies import cheaper_with_copies
 from offramp.studies.assign.previous import Previous
 from offramp.studies.assign.reading import case_of
 from offramp.studies.assign.report import AssignResult
@@ -83,7 +84,10 @@ def assign(
     keeps = adds_devices and move_cost is None and tiers is None and not case.plant.is_plain
     search = Search(case, solver, verifier_of(case, seed), before, tiers, keeps)
     solution, nearest = (search.keeping if keeps else search.soon if is_quick else search.run)(settings)
-    return AssignResult(search, solution, options.rerun_of("assign", given), nearest)
+    result = AssignResult(search, solution, options.rerun_of("assign", given), nearest)
+    if solver == "auto" and before is None and tiers is None:
+        result.with_copies = cheaper_with_copies(case, solution, settings)
+    return result
 
 
 def _refuse_what_cannot_be_honoured(case: Case, given: dict[str, Any]) -> None:
