@@ -41,6 +41,12 @@ def test_its_random_draws_repeat():
     assert offramp.compare(policies=[coin, coin], seeds=2).summary["cost"].n_unique() == 1
 
 
+def test_a_frequency_in_hertz_is_refused():
+    policy = numba.njit(lambda task: (0, 1.0, np.inf, 5e8))
+    with pytest.raises(offramp.InputError, match="must be in GHz"):
+        offramp.compare(policies=[policy], seeds=1, set={"offload.frequency": True})
+
+
 def fails(task):
     if task["time_s"] > 1:
         raise ValueError

@@ -38,6 +38,18 @@ def passes_over(queue: Queue) -> bool:
 
 
 @inline
+def serves_all(queue: Queue) -> bool:
+    """Whether every stage has a share at all times."""
+    return queue.discipline in (EQUAL, WEIGHTED)
+
+
+@inline
+def served_stages(queue: Queue) -> int:
+    """How many stages have a share, followers included."""
+    return queue.served_count + queue.followers * serves_all(queue)
+
+
+@inline
 def hold_up_s(queue: Queue, new_s: float, present_s: float) -> tuple[float, float]:
     """How long a new stage would wait for one that is present, and that one for it."""
     if favours_short(queue.discipline):
@@ -87,19 +99,25 @@ def set_outsiders(engine: Engine, index: int, count: int) -> None:
     queue = engine.queues[index]
     catch_up(engine, queue)
     queue.outsiders = count
-    served = max(1, queue.served_count)
+    served = max(1, served_stages(queue))
     queue.pace = (1 if queue.discipline == EQUAL else served) / (served + count)
     mark_untimed(engine, index)
 
 
-@routine
+@inline
 def join(engine: Engine, index: int) -> None:
     """Put a stage in its queue. It is served from the next `choose_shares`."""
+    engine.stages[index].joined_s = engine.now_s
+    rejoin(engine, index)
+
+
+@routine
+def rejoin(engine: Engine, index: int) -> None:
+    """Like `join`, for a stage that keeps the time at which it first joined."""
     stage = engine.stages[index]
     queue = engine.queues[stage.queue]
     link(engine.stages, queue, index, queue.last, NONE)
     queue.count += 1
-    stage.joined_s = engine.now_s
     stage.rank = UNRANKED
     wait(engine, queue, index)
     mark_stale(engine, stage.queue)
@@ -165,11 +183,11 @@ def _share_by_claims(engine: Engine, queue: Queue) -> None:
             full += is_full
             claims += stages[index].claim * (not is_full)
             index = stages[index].next
-        if full == capped or full == queue.count:
+        if full == capped or full == queue.count - queue.followers:
             break
         per_claim, capped = max(per_claim, (queue.cores - full) / claims), full
     index = queue.first
-    for _ in range(queue.count):
+    for _ in range(queue.count - queue.followers):
         following = stages[index].next
         set_weight(engine, queue, index, min(1.0, stages[index].claim * per_claim))
         index = following

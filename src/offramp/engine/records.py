@@ -34,6 +34,7 @@ class Queue(Record):
     served: Index  # a heap, by finish
     waiting: Index  # a heap, by the discipline's rank
     count: Index
+    followers: Index  # of that count, those that are not in the list, since a stage there stands for them
     served_count: Index
     outsiders: Index  # stages of other queues that take an equal share of this one
     discipline: Index

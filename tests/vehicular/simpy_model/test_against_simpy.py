@@ -114,6 +114,15 @@ def test_every_task_has_the_same_fate(decisions):
     assert features >= {*FEATURES, "rayleigh", "rician", "no deadline", *mixes.PER_SITE}
 
 
+def test_tasks_that_pile_up_without_a_deadline_have_the_same_fates():
+    """The plain model follows each transfer, where the engine follows flows of them."""
+    pile = {"name": "all", "weight": 1, "rate_hz": 9, "size_mb": [0.5, 3], "deadline_s": "none"}
+    for seed in range(MIXES // 2):
+        keys, legs = mixes.random_mix(seed, "slotted", **{"offload.power": False, "tasks.classes": [pile]})
+        keys.pop("tasks.file", None)
+        assert_same_fates(*both(mixes.Mix(keys, legs), mixes.ALLOCATORS[seed % 4], seed), seed)
+
+
 def test_the_uplinks_tolerances_hardly_change_the_cost():
     """Against the plain model with interference followed exactly, on one channel."""
     costs = []

@@ -5,7 +5,7 @@ from typing import Any
 
 from offramp.errors import InputError
 from offramp.structs.block import Block
-from offramp.vehicular.episodes.loop import POWER_SLACK_DB
+from offramp.vehicular.episodes.loop import MOST_GHZ, POWER_SLACK_DB
 from offramp.vehicular.simulation.state import CLOUD, DROP, FIRST_FURTHER, LOCAL, RSU
 
 RAISED = -math.inf  # as the target of a compiled policy that did so
@@ -62,4 +62,6 @@ def fault(physics: Any, action: Any, vehicle: Any) -> str | None:
             return f"the {name} {action[name]:g}: choosing it needs offload.{key} = true"
         if not 0 <= action[name] < math.inf:
             return f"the {name} {action[name]:g}: it must be a positive number, or 0 for the usual one"
+    if action["cpu_ghz"] > MOST_GHZ:
+        return f"the cpu_ghz {action['cpu_ghz']:g}: it must be in GHz"
     return None

@@ -68,7 +68,7 @@ def blank_state(system: System, allocator: object, setup: Setup) -> Block:
 @functools.lru_cache(maxsize=16)
 def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
     physics, vehicle_count = system.physics[0], len(system.vehicle_names)
-    sites, vehicles = system.sites.copy(), records(RoadVehicle, vehicle_count)
+    sites, vehicles = system.sites.copy(), records(RoadVehicle, vehicle_count, first_connection=NONE)
     _equip(system, allocation, vehicles)
     queues = _queues(system, allocation, sites, vehicles)
     network = network_fields(setup.model) if setup.model else {}
@@ -78,7 +78,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
     graphs = system.graphs
     parts_per_decision = (targets if setup.rule == ASK else 2) if physics["offers_split"] else 1
     stages_per_decision = max(3 * parts_per_decision, 3 + graphs["graph_parts"]["need_count"].max(initial=0))
-    deadlines_s = system.file_tasks["deadline_s"] if len(system.file_tasks) else system.classes["deadline_s"]
+    deadlines_s = system.deadlines_s
     may_restart = bool(np.isinf(deadlines_s).any())
     at_once = (
         system.expected_tasks / max(system.busy_and_vehicle_s[0], physics["slot_s"]) * system.usual_deadline_s
@@ -98,6 +98,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         "claims": 3 * room if allocation.cpu == OWNERS else 0,
         "links": len(sites) + room // 4 if setup.has_channel else 0,
         "linked_vehicles": vehicle_count if setup.has_channel else 0,
+        "flowing_vehicles": vehicle_count if may_restart else 0,
         "sites": len(sites),
         "vehicles": vehicle_count,
         "zones": int(physics["zones"]),
@@ -130,6 +131,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         spare_nodes=NONE,
         first_ready_node=NONE,
         part_pool=records(Pool, 1, first_spare=NONE),
+        connection_pool=records(Pool, 1, first_spare=NONE),
         parts_per_decision=parts_per_decision,
         stages_per_decision=stages_per_decision,
         may_restart=may_restart,

@@ -11,7 +11,7 @@ from offramp.vehicular.episodes.actions import refusal
 from offramp.vehicular.episodes.blank import Setup, blank_state
 from offramp.vehicular.episodes.own_allocator import Allocator, ask_allocator, native_allocators
 from offramp.vehicular.episodes.own_channel import Channel, ask_channel
-from offramp.vehicular.episodes.room import short_arrays
+from offramp.vehicular.episodes.room import grown
 from offramp.vehicular.system.system import System, Window
 
 MAX_BATCH = 128
@@ -101,7 +101,5 @@ class Episode:
         ask_channel(self._links[: self._link_count[0]], self.channel)
 
     def _grow(self) -> None:
-        grown = {name: 2 * self.state.sizes[name] for name in short_arrays(self.state)}
-        self.state["needs_deadlines"] |= "tasks" in grown
-        self.state = self.state.resized(**grown)
+        self.state = grown(self.state)
         self._look()

@@ -1,11 +1,14 @@
-"""The resumable loop: start the tasks that were decided, then run until something is needed from Python."""
+"""The resumable loop: start the tasks that were decided, then run until something is needed from Python.
+
+It has no callbacks, so Python policies, allocators, learners and environments all sit on it. In continuous
+time interference ties all sites together, so they cannot run apart.
+"""
 
 import math
 from typing import Any
 
 from offramp.compiled import kernel
 from offramp.engine.clock import step
-from offramp.engine.records import TASKS
 from offramp.engine.tasks import restore_deadlines
 from offramp.structs.layout import NONE
 from offramp.structs.native import address_of, call_at
@@ -14,13 +17,16 @@ from offramp.vehicular.deciding.network import decide_by_network
 from offramp.vehicular.deciding.observation import observe
 from offramp.vehicular.deciding.routes import is_about_to_leave, restart_cost
 from offramp.vehicular.deciding.rules import decide_by_rule, plan_on_arrival
+from offramp.vehicular.episodes.room import ARRIVALS, LINKS, NODES, short_for
 from offramp.vehicular.simulation.accounts import may_be_lost, task_cost
 from offramp.vehicular.simulation.claims import share_by_allocator
+from offramp.vehicular.simulation.connections import connection_count
+from offramp.vehicular.simulation.events import settle
 from offramp.vehicular.simulation.foresight import foresee, foresee_arrival
 from offramp.vehicular.simulation.graphs import describe_ready_part, graph_part, has_graph, has_room_for_nodes
 from offramp.vehicular.simulation.links import list_links, take_gains
-from offramp.vehicular.simulation.parts import can_gather, carry_out, has_room_for, start_graph
-from offramp.vehicular.simulation.renewal import renew_links, renew_rates, settle
+from offramp.vehicular.simulation.parts import can_gather, carry_out, start_graph
+from offramp.vehicular.simulation.renewal import renew_links, renew_rates
 from offramp.vehicular.simulation.state import DROP, EXTENDED, LOCAL, RSU, Action, Decision, State, state_at
 from offramp.vehicular.simulation.targets import is_offered, survey, survey_arrivals
 from offramp.vehicular.world.slots import begin, enter_slot, next_busy_slot
@@ -31,6 +37,7 @@ OVER, PAUSED, NEEDS_SHARES, NEEDS_ROOM, BAD_ACTION, NEW_SLOT, NEEDS_GAINS = rang
 ASK, NETWORK, NATIVE = range(-1, -4, -1)  # deciders, beside the rules
 WORK_PER_CALL = 500_000  # events and vehicle-slots; Python sees Ctrl-C only between calls
 LEAST_SHARE = 1e-9
+MOST_GHZ = 1e6  # a frequency above this is in hertz
 POWER_SLACK_DB = 1e-4  # a vehicle's most, after a way through float32
 
 
@@ -114,17 +121,17 @@ def _pass_to(state: State, slot: int) -> int:
     state.needs_pause = state.pauses_each_slot
     state.is_listing = len(state.links) > 0
     state.link_count = 0
-    return state.present_count + state.away_count + len(state.sites)
+    return state.present_count + connection_count(state) + len(state.sites)
 
 
 @inline
 def _open_slot(state: State) -> int:
     """Draw its tasks, get a user's gains, and only then use any link. PAUSED once all that is done."""
     if state.is_drawing and not draw_arrivals(state):
-        return NEEDS_ROOM
+        return _stop_for_room(state, ARRIVALS)
     if state.is_listing:
         if not list_links(state):
-            return NEEDS_ROOM
+            return _stop_for_room(state, LINKS)
         state.is_listing = False
         if state.link_count:
             return NEEDS_GAINS
@@ -133,6 +140,12 @@ def _open_slot(state: State) -> int:
     survey_arrivals(state)
     state.slots_passed = 0
     return PAUSED
+
+
+@inline
+def _stop_for_room(state: State, short_arrays: int) -> int:
+    state.short_arrays = short_arrays
+    return NEEDS_ROOM
 
 
 @inline
@@ -156,15 +169,16 @@ def _decide(state: State) -> int:
         _describe_part(state, state.arrivals[first])
     is_asked = state.rule == ASK and not state.arrivals[first].is_decided
     rows = len(state.actions) if is_asked else 1
-    if not (has_room_for(state, rows) and _logs_have_room(state, rows)):
-        return NEEDS_ROOM
+    short_arrays = short_for(state, rows)
+    if short_arrays:
+        return _stop_for_room(state, short_arrays)
     state.batch += 1
     for place in range(first, min(end, first + rows)):
         task = state.arrivals[place]
         opens_graph = task.part == NONE and has_graph(state, task.task_class)
         if opens_graph and place == first:
             if not has_room_for_nodes(state, task.task_class):
-                return NEEDS_ROOM
+                return _stop_for_room(state, NODES)
             start_graph(state, task)
             return PAUSED
         if task.decided_s > state.now_s or opens_graph:
@@ -211,16 +225,6 @@ def _describe_part(state: State, part: Decision) -> None:
 
 
 @inline
-def _logs_have_room(state: State, decisions: int) -> bool:
-    """For all that is open to end before they are next read."""
-    tasks = state.pools[TASKS].taken + decisions
-    parts = state.part_pool[0].taken + decisions * state.parts_per_decision + tasks
-    return not (
-        0 < len(state.log) < state.log_count + tasks or 0 < len(state.part_log) < state.part_log_count + parts
-    )
-
-
-@inline
 def _decide_here(state: State, task: Decision) -> bool:
     """False if the action is impossible."""
     action = state.actions[0]
@@ -263,7 +267,7 @@ def is_possible(state: State, task: Decision, action: Action) -> bool:
     return (
         is_offered(physics, int(action.target))
         and (0 <= action.fraction <= 1 if physics.offers_split else is_whole)
-        and (action.cpu_ghz == 0 or (physics.offers_frequency and 0 < action.cpu_ghz < math.inf))
+        and (action.cpu_ghz == 0 or (physics.offers_frequency and 0 < action.cpu_ghz <= MOST_GHZ))
         and (action.share == 0 or (physics.offers_share and 0 < action.share < math.inf))
         and (action.power_dbm == math.inf or least_dbm <= action.power_dbm <= most_dbm + POWER_SLACK_DB)
     )

@@ -1,27 +1,40 @@
-"""Which of an episode's arrays must grow, once the loop has stopped for room."""
+"""Room in an episode's arrays. The loop checks it, since no index is, and stops for Python to grow them."""
 
+from offramp.engine.pools import spare
 from offramp.engine.records import EDGES, STAGES, TASKS
 from offramp.structs.block import Block
+from offramp.structs.routines import inline
+from offramp.vehicular.simulation.state import State
+
+# The sizes that grow together. `State.short_arrays` has a bit for each group.
+_GROUPS = ("tasks", "parts shares", "stages claims", "edges", "log", "part_log", "nodes", "arrivals", "links")
+_TASKS, _PARTS, _STAGES, _EDGES, _LOG, _PART_LOG, NODES, ARRIVALS, LINKS = (
+    1 << place for place in range(len(_GROUPS))
+)
 
 
-def short_arrays(state: Block) -> list[str]:
-    """The names of their sizes. They are judged as the loop judges them, for a whole batch of decisions."""
-    if state["is_drawing"]:
-        return ["arrivals"]
-    if state["is_listing"]:
-        return ["links"]
-    taken, batch = state["pools"]["taken"], state.sizes["batch"]
-    tasks, stages = taken[TASKS] + batch, batch * state["stages_per_decision"]
-    parts = state["part_pool"]["taken"][0] + batch * state["parts_per_decision"]
-    restarts = tasks * state["may_restart"]
-    wanted = {
-        "tasks": tasks,
-        "parts": parts + restarts,
-        "stages": taken[STAGES] + stages + restarts,
-        "edges": taken[EDGES] + stages,
-        "nodes": state["used_nodes"] + state["graphs"]["part_count"].max(),
-        "log": state["log_count"] + tasks,
-        "part_log": state["part_log_count"] + parts + tasks,
-    }
-    short = [name for name, size in wanted.items() if 0 < state.sizes[name] < size]
-    return short + ["shares"] * ("parts" in short) + ["claims"] * ("stages" in short)
+@inline
+def short_for(state: State, decisions: int) -> int:
+    """The arrays that are too short for so many decisions.
+
+    A task that may start again keeps a part spare, and the logs have room for all that is open to end.
+    """
+    tasks = state.pools[TASKS].taken + decisions
+    parts = state.part_pool[0].taken + decisions * state.parts_per_decision
+    stages, restarts = decisions * state.stages_per_decision, tasks * state.may_restart
+    return (
+        _TASKS * (len(state.tasks) < tasks)
+        | _PARTS * (len(state.parts) < parts + restarts)
+        | _STAGES * (spare(state.pools[STAGES], state.stages) < stages + restarts)
+        | _EDGES * (spare(state.pools[EDGES], state.edges) < stages)
+        | _LOG * (0 < len(state.log) < state.log_count + tasks)
+        | _PART_LOG * (0 < len(state.part_log) < state.part_log_count + parts + tasks)
+    )
+
+
+def grown(state: Block) -> Block:
+    """A copy in which the arrays that the loop found short are twice as long."""
+    short = int(state["short_arrays"])
+    names = [name for place, group in enumerate(_GROUPS) if short >> place & 1 for name in group.split()]
+    state["needs_deadlines"] |= "tasks" in names
+    return state.resized(**{name: 2 * state.sizes[name] for name in names})

@@ -23,7 +23,6 @@ _KINDS: dict[str, type] = dict.fromkeys((*LABELS, "class"), np.int64) | {"target
 _ANSWERS = ("target", "fraction", "power_dbm", "cpu_ghz", "share")
 MAX_QUOTED = 400  # characters of Numba's message, which goes on into its own workings
 _SUM_SLACK = 1e-5  # of fractions, after a way through float32
-_MOST_GHZ = 1e6  # a finite frequency above this is in hertz
 
 
 class WaitingTasks(Mapping[str, NDArray[Any]]):
@@ -146,8 +145,6 @@ def write_actions(who: str, answer: Any, actions: NDArray[Any]) -> None:
         actions[name] = values
         if name == "power_dbm" and np.inf in actions[name]:
             raise InputError(f"{who} returned the power_dbm inf: leave it out for the vehicle's most")
-        if name == "cpu_ghz" and (most := actions[name].max()) > _MOST_GHZ:
-            raise InputError(f"{who} returned the cpu_ghz {most:g}: it must be in GHz")
 
 
 def write_answer(who: str, answer: Any, state: Block, count: int, target_count: int) -> None:

@@ -75,6 +75,6 @@ def _switches(state: State, site: Rsu) -> bool:
 @routine
 def _rate_again(state: State, site: Rsu) -> None:
     index = state.queues[site.downlink].first
-    for _ in range(state.queues[site.downlink].count):
+    while index != NONE:
         set_rate(state, state.stages[index], download_bps(state, state.stages[index]))
         index = state.stages[index].next

@@ -11,12 +11,13 @@ from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.accounts import lost_delay_s, rsu_energy_cost, task_cost
 from offramp.vehicular.simulation.batteries import charge_j, settle_energy
+from offramp.vehicular.simulation.connections import disconnect, peer_of
 from offramp.vehicular.simulation.experience import note_result
 from offramp.vehicular.simulation.graphs import close_graph
 from offramp.vehicular.simulation.onboard import renew_forecast
-from offramp.vehicular.simulation.parts import new_part, start_on_board
+from offramp.vehicular.simulation.parts import new_part, next_of_part, start_on_board
 from offramp.vehicular.simulation.places import is_site, is_vehicle, on_vehicle, vehicle_at
-from offramp.vehicular.simulation.routes import book_time, leave_the_away, promise
+from offramp.vehicular.simulation.routes import book_time, promise
 from offramp.vehicular.simulation.state import ACCOUNTS, AT_RSU, EXTENDED, Part, RoadStage, RoadTask, State
 
 # Delays are counted in 64 bins an octave, by their floats' leading bits, from 2⁻²⁴ s to 2²⁴ s.
@@ -122,7 +123,7 @@ def _call_off(state: State, index: int) -> int:
     last, number = NONE, task.newest_part
     while number != NONE:
         part = state.parts[number]
-        leave_the_away(state, part)
+        disconnect(state, part)
         if task.outcome != DONE and not has_ended(state, part):
             last = number
             _withdraw(state, task, part)
@@ -203,9 +204,7 @@ def _log_part(state: State, task: RoadTask, number: int) -> None:
     entry.number = part.number
     entry.target = part.target
     entry.site = part.place if is_site(part.place) else NONE
-    entry.peer = (
-        vehicle_at(part.place) if is_vehicle(part.place) and part.place != on_vehicle(task.vehicle) else NONE
-    )
+    entry.peer = peer_of(part)
     entry.cycles = part.cycles
     entry.decided_s = part.decided_s
     entry.arrived_s = entry.computed_s = math.nan
@@ -213,9 +212,9 @@ def _log_part(state: State, task: RoadTask, number: int) -> None:
     entry.compute_s = part.stage_s[1]
     entry.is_done = task.outcome == DONE and not task.is_restarted
     entry.energy_j, member = 0.0, part.first_input
-    while member != NONE and state.stages[member].part == number:
+    while member != NONE:
         entry.energy_j += state.stages[member].energy_j * (state.stages[member].role != AT_RSU)
-        member = state.stages[member].next_in_task
+        member = next_of_part(state, member)
     if part.work != NONE:
         work, last = state.stages[part.work], state.stages[_last_stage(part)]
         entry.arrived_s = work.joined_s if work.blockers == 0 else math.nan

@@ -41,15 +41,13 @@ def foresee_arrival(state: State, place: int) -> None:
 
 
 @inline
-def foresee_away(state: State, place: int) -> None:
-    """In a pass over the tasks that are away."""
-    if place + 4 * STRIDE < state.away_count:
-        prefetch(state.parts, state.away[place + 4 * STRIDE])
-        part = state.parts[state.away[place + 2 * STRIDE]]
-        prefetch(state.tasks, part.task, 1)
-        prefetch(state.vehicles, part.vehicle)
-        prefetch(state.stages, part.first_input)
-        prefetch(state.sites, part.access, 1)
+def foresee_connection(state: State, listed_at: int) -> None:
+    """In a pass over the open connections, from the last to the first."""
+    if state.foresight and listed_at >= 4 * STRIDE:
+        prefetch(state.connections, state.open_connections[listed_at - 4 * STRIDE])
+        connection = state.connections[state.open_connections[listed_at - 2 * STRIDE]]
+        prefetch(state.vehicles, connection.vehicle)
+        prefetch(state.sites, connection.site, 1)
 
 
 @inline
@@ -126,7 +124,7 @@ def _fetch_owners(state: State, event: Coming) -> None:
         event.vehicle, event.site = part.vehicle, part.access
         for stage in (part.first_input, part.work, part.output):
             prefetch(state.stages, stage)
-        prefetch(state.away, part.away_place)
+        prefetch(state.connections, part.connection)
     prefetch(state.vehicles, event.vehicle)
     prefetch(state.sites, event.site)
 

@@ -3,6 +3,7 @@
 import math
 
 from offramp.structs.routines import inline, routine
+from offramp.vehicular.simulation.connections import connection_count
 from offramp.vehicular.simulation.state import State
 from offramp.vehicular.world.mobility import located
 from offramp.vehicular.world.nearness import along_m, find_nearest, first_from
@@ -17,8 +18,8 @@ def list_links(state: State) -> bool:
     has_room = True
     for place in range(state.arrival_count):
         has_room &= _list_those_of(state, state.arrivals[place].vehicle)
-    for place in range(state.away_count):
-        has_room &= _list_those_of(state, state.parts[state.away[place]].vehicle)
+    for place in range(connection_count(state)):
+        has_room &= _list_those_of(state, state.connections[state.open_connections[place]].vehicle)
     for place in range(state.present_count if state.open_graphs else 0):  # a part may become ready
         if state.vehicles[state.present[place]].unfinished_tasks:
             has_room &= _list_those_of(state, state.present[place])

@@ -6,11 +6,12 @@ A whole task is one part, a split one has a part for each share, and a graph's a
 import math
 
 from offramp.engine.disciplines import SLACK_MARGIN_S
-from offramp.engine.pools import spare, take
-from offramp.engine.records import INSTANT_S, TASKS
-from offramp.engine.tasks import add_stage, end_task, has_room, new_task, precede
+from offramp.engine.pools import take
+from offramp.engine.records import INSTANT_S
+from offramp.engine.tasks import add_stage, end_task, new_task, precede
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
+from offramp.vehicular.simulation.connections import connect
 from offramp.vehicular.simulation.experience import note_gains
 from offramp.vehicular.simulation.graphs import graph_part, open_graph, source_of
 from offramp.vehicular.simulation.places import THE_CLOUD, is_site, is_vehicle, on_vehicle, vehicle_at
@@ -47,17 +48,6 @@ from offramp.vehicular.world.rates import planned_sidelink_bps
 
 USE_MEMORY_S = 4.0  # how far back an RSU's measure of its own use reaches
 _ACCOUNT_COUNT = len(ACCOUNTS)
-
-
-@inline
-def has_room_for(state: State, decisions: int) -> bool:
-    """Whether the pools can take so many decisions. A task that may start again keeps a part spare."""
-    kept = (state.pools[TASKS].taken + decisions) * state.may_restart
-    stages = decisions * state.stages_per_decision
-    parts = decisions * state.parts_per_decision + kept
-    return (
-        has_room(state, decisions, stages + kept, stages) and spare(state.part_pool[0], state.parts) >= parts
-    )
 
 
 @routine
@@ -231,7 +221,7 @@ def new_part(state: State, index: int) -> int:
     part.ticket = 0
     part.cpu_hz = 0.0
     part.claim = 1.0
-    part.number = part.cause = part.access = part.away_place = NONE
+    part.number = part.cause = part.access = part.connection = NONE
     part.first_input = part.work = part.output = NONE
     for account in range(_ACCOUNT_COUNT):
         part.stage_s[account] = 0.0
@@ -284,9 +274,18 @@ def _add_stage(state: State, number: int, role: int, work: float) -> int:
     stage.role = role
     stage.claim = part.claim
     stage.noticed_weight = stage.paid_j = 0.0
+    stage.flow = NONE
     if part.first_input == NONE:
         part.first_input = index
     return index
+
+
+@inline
+def next_of_part(state: State, index: int) -> int:
+    """The stage that follows another in its part, or NONE. The first is the part's `first_input`."""
+    stage = state.stages[index]
+    is_last = stage.next_in_task == NONE or state.stages[stage.next_in_task].part != stage.part
+    return NONE if is_last else stage.next_in_task
 
 
 @inline
@@ -335,16 +334,13 @@ def _launch(state: State, number: int, gain: float, later_s: float) -> None:
         work.later_s += _way_back_s(state, part, gain)
         precede(state, part.work, part.output)
     if index != part.work or part.place != on_vehicle(part.vehicle):
-        part.away_place = state.away_count
-        state.away[state.away_count] = number
-        state.away_count += 1
+        connect(state, number)
     if index == part.work:
         place(state, index)
         return
     promise(state, work, 1)
     while index != part.work:
         stage = state.stages[index]
-        stage.feeds = part.work
         stage.signal_w = part.power_w * gain
         stage.later_s = _after_upload_s(state, part, stage.bits) + work.later_s
         precede(state, index, part.work)

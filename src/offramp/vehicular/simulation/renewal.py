@@ -1,102 +1,41 @@
-"""What follows from an event, and from a new slot's positions and gains."""
+"""What a new slot changes: coverage, signals, rates, and the sites' measures of their own use."""
 
-from offramp.engine.disciplines import INDEX, choose_shares
-from offramp.engine.queues import busy_s, next_changed, set_rate
-from offramp.engine.records import DONE, OPEN, SERVED, UNREACHED
-from offramp.engine.tasks import end_task, is_queued, next_ended, next_ready
+from offramp.engine.queues import busy_s, set_rate
+from offramp.engine.tasks import end_task
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
-from offramp.vehicular.simulation.accounts import may_be_lost
-from offramp.vehicular.simulation.changes import notice_change
+from offramp.vehicular.simulation.coverage import check_coverage
 from offramp.vehicular.simulation.downlinks import renew_downlinks
-from offramp.vehicular.simulation.endings import close_task, has_ended, restart
-from offramp.vehicular.simulation.foresight import foresee_away
-from offramp.vehicular.simulation.index import serve_by_index
+from offramp.vehicular.simulation.flows import form_flows, leave_flows
 from offramp.vehicular.simulation.parts import USE_MEMORY_S
-from offramp.vehicular.simulation.places import is_vehicle, on_vehicle, vehicle_at
-from offramp.vehicular.simulation.routes import hand_over, place
+from offramp.vehicular.simulation.places import vehicle_at
 from offramp.vehicular.simulation.sidelinks import renew_sidelinks, transfer_bps
-from offramp.vehicular.simulation.state import (
-    LEFT_RANGE,
-    SIDELINK_BACK,
-    SIDELINK_OUT,
-    UPLOAD,
-    Part,
-    Rsu,
-    State,
-)
-from offramp.vehicular.simulation.state.codes import NO_ENERGY
+from offramp.vehicular.simulation.state import LEFT_RANGE, RoadQueue, Rsu, State
 from offramp.vehicular.simulation.targets import are_together
 from offramp.vehicular.simulation.uplinks import (
     hear_from_afar,
-    list_upload,
     plan_uploads,
     remembered_share,
     renew_signals,
     renew_uplinks,
-    spread_interference,
     usual_level,
 )
-from offramp.vehicular.world.mobility import is_on_road, located
-from offramp.vehicular.world.nearness import covering_site
-from offramp.vehicular.world.radio import covers
-
-
-@inline
-def settle(state: State) -> bool:
-    """Do all that this instant calls for. False: `asking_queue` waits for a user's allocator."""
-    while state.first_ready != NONE:
-        place(state, next_ready(state))
-    while _share_out(state):
-        if state.first_starved != NONE:
-            index, state.first_starved = state.first_starved, state.tasks[state.first_starved].next_starved
-            if state.tasks[index].outcome == OPEN:
-                end_task(state, index, NO_ENERGY)
-            continue
-        while state.first_ended != NONE:
-            index = next_ended(state)
-            if state.tasks[index].outcome in (DONE, NO_ENERGY) or may_be_lost(state.tasks[index]):
-                close_task(state, index)
-            else:
-                restart(state, index)
-        if state.first_stale == NONE:
-            return True
-    return False
-
-
-@inline
-def _share_out(state: State) -> bool:
-    """Choose the shares of the queues that have changed, and let the radio and the CPUs follow."""
-    while state.first_stale != NONE or state.first_changed != NONE:
-        state.asking_queue = choose_shares(state)
-        while state.asking_queue != NONE and state.queues[state.asking_queue].discipline == INDEX:
-            serve_by_index(state, state.queues[state.asking_queue])
-            state.asking_queue = choose_shares(state)
-        if state.asking_queue != NONE:
-            return False
-        while state.first_changed != NONE:
-            notice_change(state, state.stages[next_changed(state)])
-    spread_interference(state)
-    return True
 
 
 @inline
 def renew_links(state: State, slots_passed: int) -> None:
-    """Hand over or lose the tasks whose vehicles have left (C7), and renew the gains. Rates come later."""
+    """Hand over or lose the tasks whose vehicles have left, and renew the gains. Most rates come later."""
     state.needs_rates = True
     _remember_use(state, slots_passed)
-    uploads = 0
-    for place_away in range(state.away_count):
-        part = state.parts[state.away[place_away]]
-        foresee_away(state, place_away)
-        task = state.tasks[part.task]
-        if task.outcome != OPEN or (task.part_count > 1 and _is_home(state, part)):
-            continue
-        if (part.access == NONE or _keeps_site(state, part)) and _keeps_peers(state, part):
-            uploads = _list_uploads(state, part, uploads)
-        else:
-            end_task(state, part.task, LEFT_RANGE)
-    renew_signals(state, uploads)
+    check_coverage(state)
+    for place in range(state.sender_count):
+        sidelink = state.vehicles[state.senders[place].index].sidelink
+        form_flows(state, sidelink)
+        _renew_transfers(state, state.queues[sidelink])
+    for index in range(len(state.sites) if len(state.flows) else 0):
+        form_flows(state, state.sites[index].uplink)
+        form_flows(state, state.sites[index].downlink)
+    renew_signals(state)
     for index in range(len(state.sites) if state.ranks_uploads else 0):
         if state.queues[state.sites[index].uplink].count:
             plan_uploads(state, state.sites[index])
@@ -104,7 +43,7 @@ def renew_links(state: State, slots_passed: int) -> None:
 
 @inline
 def renew_rates(state: State) -> None:
-    """Once the tasks of the slot's first instant have their shares."""
+    """Renew the radio's rates, once the tasks of the slot's first instant have their shares."""
     state.needs_rates = False
     if len(state.cells):
         hear_from_afar(state)
@@ -114,52 +53,19 @@ def renew_rates(state: State) -> None:
         renew_sidelinks(state)
 
 
-@inline
-def _is_home(state: State, part: Part) -> bool:
-    """Whether nothing more of a part has to cross the air."""
-    is_own = part.place == on_vehicle(part.vehicle)
-    return state.stages[part.work].phase != UNREACHED if is_own else has_ended(state, part)
-
-
-@inline
-def _keeps_site(state: State, part: Part) -> bool:
-    vehicle, site = located(state, part.vehicle), state.sites[part.access]
-    if covers(state, site, vehicle, state.now_s):
-        return True
-    if not (site.hands_over and is_on_road(state, vehicle, state.now_s)):
-        return False
-    successor = covering_site(state, vehicle.x_m, vehicle.y_m)
-    if successor != NONE:
-        hand_over(state, part, successor)
-    return successor != NONE
-
-
-@inline
-def _keeps_peers(state: State, part: Part) -> bool:
-    """The peer that computes a part, and any that is sending it data. Their rates are renewed."""
-    if not state.physics.peers:
-        return True
-    is_at_peer = is_vehicle(part.place) and vehicle_at(part.place) != part.vehicle
-    is_kept = not is_at_peer or are_together(state, part.vehicle, vehicle_at(part.place))
-    index = part.first_input
-    while index != NONE and state.stages[index].part == state.stages[part.work].part:
+@routine
+def _renew_transfers(state: State, sidelink: RoadQueue) -> None:
+    """Renew the rates of what one vehicle sends to others, and lose what can no longer reach them."""
+    index = sidelink.first
+    while index != NONE:
         stage = state.stages[index]
-        if stage.role in (SIDELINK_OUT, SIDELINK_BACK) and stage.phase == SERVED:
-            is_kept &= are_together(state, stage.vehicle, vehicle_at(stage.at))
+        if are_together(state, stage.vehicle, vehicle_at(stage.at)):
             set_rate(state, stage, transfer_bps(state, stage))
-        index = stage.next_in_task
-    return is_kept
-
-
-@inline
-def _list_uploads(state: State, part: Part, listed: int) -> int:
-    index = part.first_input
-    while index != part.work:
-        if state.stages[index].role == UPLOAD and is_queued(state.stages[index]):
-            list_upload(state, index, state.sites[part.access], state.vehicles[part.vehicle], listed)
-            listed += 1
-        index = state.stages[index].next_in_task
-    return listed
+            index = stage.next
+        else:
+            end_task(state, stage.task, LEFT_RANGE)
+            leave_flows(state, stage.task)
+            index = sidelink.first
 
 
 @inline

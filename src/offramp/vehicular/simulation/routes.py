@@ -5,15 +5,16 @@ or on to the cloud, and back the same way.
 """
 
 from offramp.engine.disciplines import join
-from offramp.engine.queues import leave
 from offramp.engine.records import RETURNED
-from offramp.engine.tasks import complete_stage, is_queued
+from offramp.engine.tasks import complete_stage
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.batteries import draw_energy, settle_energy, starve
 from offramp.vehicular.simulation.changes import notice_change
+from offramp.vehicular.simulation.connections import connect, disconnect, peer_of
 from offramp.vehicular.simulation.downlinks import download_bps
 from offramp.vehicular.simulation.experience import note_demand
+from offramp.vehicular.simulation.flows import leave_flow
 from offramp.vehicular.simulation.graphs import free_successors
 from offramp.vehicular.simulation.onboard import extend_forecast, hurry
 from offramp.vehicular.simulation.places import THE_CLOUD, is_site, is_vehicle, on_vehicle, vehicle_at
@@ -50,14 +51,17 @@ def place(state: State, index: int) -> None:
     if index != part.work:
         _route(state, index, part)
     elif stage.phase == RETURNED:
-        leave_the_away(state, part)
+        disconnect(state, part)
         free_successors(state, state.tasks[stage.task], part)
         complete_stage(state, index)
     else:
         if part.first_input != index:
             promise(state, stage, -1)
-        if stage.role == ON_BOARD:  # its data has come, so it needs no site any more
+        if stage.role == ON_BOARD and part.connection != NONE:  # its data has come, so it needs no site
+            disconnect(state, part)
             part.access = NONE
+            if peer_of(part) != NONE:
+                connect(state, stage.part)
         if stage.role == ON_BOARD and state.feature_set >= EXTENDED:
             extend_forecast(state, state.vehicles[stage.vehicle], stage)
         if state.feature_set >= OFFERED and stage.role != IN_CLOUD:
@@ -76,15 +80,6 @@ def promise(state: State, work: RoadStage, count: int) -> None:
 
 
 @inline
-def leave_the_away(state: State, part: Part) -> None:
-    if part.away_place != NONE:
-        state.away_count -= 1
-        last = state.away[part.away_place] = state.away[state.away_count]
-        state.parts[last].away_place = part.away_place
-        part.away_place = NONE
-
-
-@inline
 def book_time(part: Part, stage: RoadStage) -> None:
     part.stage_s[ACCOUNT_OF_ROLE[stage.role]] += stage.served_s
     stage.served_s = 0.0
@@ -94,7 +89,7 @@ def book_time(part: Part, stage: RoadStage) -> None:
 def _route(state: State, index: int, part: Part) -> None:
     stage = state.stages[index]
     if stage.phase == RETURNED:
-        _end_leg(state, part, stage)
+        end_leg(state, index, part)
         if stage.role <= SIDELINK_BACK:
             stage.unsent_bits = stage.bits
             latency_s = _latency_s(state, stage.role)
@@ -103,19 +98,27 @@ def _route(state: State, index: int, part: Part) -> None:
                 _wait(stage, LATENCY_OUT if is_out else LATENCY_BACK, latency_s, stage.at)
                 join(state, index)
                 return
-    _begin_leg(state, index, part)
+        if stage.at == stage.to:  # it returned only to leave a flow
+            complete_stage(state, index)
+            return
+    begin_leg(state, index, part)
 
 
 @inline
-def _end_leg(state: State, part: Part, stage: RoadStage) -> None:
+def end_leg(state: State, index: int, part: Part) -> None:
+    """Close the books of a transfer that has left its queue."""
+    stage = state.stages[index]
     if stage.is_changed:  # those on its last leg must hear of its leaving before it is anywhere else
         notice_change(state, stage)
+    if stage.flow != NONE:
+        leave_flow(state, index)
     book_time(part, stage)
     settle_energy(state, stage)
 
 
 @routine
-def _begin_leg(state: State, index: int, part: Part) -> None:
+def begin_leg(state: State, index: int, part: Part) -> None:
+    """Put a transfer in the queue of its route's next leg."""
     stage, physics = state.stages[index], state.physics
     own = on_vehicle(part.vehicle)
     next_site = stage.to if is_site(stage.to) else part.access
@@ -215,20 +218,3 @@ def _download(state: State, stage: RoadStage, part: Part) -> None:
     else:
         stage.queue = state.sites[part.access].downlink
         stage.rate = download_bps(state, stage)
-
-
-@routine
-def hand_over(state: State, part: Part, site: int) -> None:
-    """A transfer under way goes on at the new site, with the bits that it has left."""
-    part.access = site
-    index = part.first_input
-    while index != NONE and state.stages[index].part == state.stages[part.work].part:
-        stage = state.stages[index]
-        if stage.role <= DOWNLOAD and is_queued(stage):
-            leave(state, index)
-            _end_leg(state, part, stage)
-            stage.phase = RETURNED
-            stage.unsent_bits = stage.left
-            stage.at = on_vehicle(part.vehicle) if stage.role == UPLOAD else stage.site
-            _begin_leg(state, index, part)
-        index = stage.next_in_task

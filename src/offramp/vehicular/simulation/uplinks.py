@@ -6,7 +6,7 @@ tolerance, since following every step would take time in the square of the uploa
 
 import math
 
-from offramp.engine.disciplines import reconsider, set_outsiders
+from offramp.engine.disciplines import reconsider, served_stages, set_outsiders
 from offramp.engine.queues import change_rate, rates_change, set_rate
 from offramp.engine.records import INSTANT_S
 from offramp.structs.layout import NONE, Rows
@@ -27,7 +27,6 @@ from offramp.vehicular.world.radio import (
     stray_level,
 )
 from offramp.vehicular.world.rates import carried_bps, planned_bps, uplink_sinr
-from offramp.vehicular.world.records import Vehicle
 from offramp.vehicular.world.sight import sighting
 
 INTERFERENCE_MEMORY_S = 0.3  # the mean age of what a site remembers, whatever the slot
@@ -123,9 +122,8 @@ def _touch(state: State, index: int) -> None:
 def share_airtime(state: State, index: int) -> None:
     """Under half duplex, the uploads and downloads that a site serves take turns on one band."""
     site = state.sites[index]
-    served = state.queues[site.uplink].served_count + state.queues[site.downlink].served_count
-    for own in (site.uplink, site.downlink):
-        set_outsiders(state, own, served - state.queues[own].served_count)
+    set_outsiders(state, site.uplink, served_stages(state.queues[site.downlink]))
+    set_outsiders(state, site.downlink, served_stages(state.queues[site.uplink]))
     if not follows_events(state):
         site.has_moved = True
     elif site.near_stop > site.near_start:
@@ -138,28 +136,40 @@ def _stand(state: State, stage: RoadStage) -> None:
     stage.y_m = state.vehicles[stage.vehicle].y_m
 
 
-@inline
-def list_upload(state: State, index: int, site: Rsu, vehicle: Vehicle, place: int) -> None:
-    """Renew its signal. Under one law, `renew_signals` adds all the path gains, in vector instructions."""
-    stage, drift_m = state.stages[index], 0.0 if state.physics.is_slotted else DRIFT * site.range_m
-    site.has_moved |= (stage.weight > 0) & (distance_m2(stage, vehicle) > drift_m * drift_m)
-    if state.has_one_law:
-        state.renewed[place] = index
-        state.slants_m2[place] = distance_m2(site, vehicle) + site.mast_m2
-        stage.signal_w = stage.power_w * chance_gain(state, TO_SITES, stage.site, stage.vehicle)
-    else:
-        gain = site_gain(state, stage.site, stage.vehicle, distance_m2(site, vehicle))
-        stage.signal_w = stage.power_w * gain
-
-
 @routine_with(fastmath={"contract"})
-def renew_signals(state: State, count: int) -> None:
-    uploads, slants_m2 = part(state.renewed, 0, count if state.has_one_law else 0), state.slants_m2
+def renew_signals(state: State) -> None:
+    """Bring each upload's signal up to the slot. Under one law, the path gains come last, in vectors."""
+    count, slants_m2 = 0, state.slants_m2
+    for number in range(len(state.sites)):
+        foresee_uploads(state, number)
+        site = state.sites[number]
+        index = state.queues[site.uplink].first
+        while index != NONE:
+            state.renewed[count] = index
+            slants_m2[count] = _renew_signal(state, site, state.stages[index])
+            count, index = count + 1, state.stages[index].next
+    uploads = part(state.renewed, 0, count if state.has_one_law else 0)
     level, exponent = state.laws[TO_SITES].level, state.laws[TO_SITES].exponent
     for place in range(len(uploads)):
         slants_m2[place] = power_law(level, exponent, slants_m2[place])
     for place in range(len(uploads)):
         state.stages[uploads[place]].signal_w *= slants_m2[place]
+
+
+@inline
+def _renew_signal(state: State, site: Rsu, stage: RoadStage) -> float:
+    """Renew all of it but any path gain under one law. Returns the square of the slant distance."""
+    vehicle, drift_m = (
+        state.vehicles[stage.vehicle],
+        0.0 if state.physics.is_slotted else DRIFT * site.range_m,
+    )
+    site.has_moved |= (stage.weight > 0) & (distance_m2(stage, vehicle) > drift_m * drift_m)
+    horizontal_m2 = distance_m2(site, vehicle)
+    if state.has_one_law:
+        stage.signal_w = stage.power_w * chance_gain(state, TO_SITES, stage.site, stage.vehicle)
+    else:
+        stage.signal_w = stage.power_w * site_gain(state, stage.site, stage.vehicle, horizontal_m2)
+    return horizontal_m2 + site.mast_m2
 
 
 @inline
@@ -286,7 +296,12 @@ def _give(state: State, site: Rsu) -> None:
 
 @routine
 def hear_from_afar(state: State) -> None:
-    """Beyond a site's neighbours, transfers count as if made at the sites of their cell, evenly."""
+    """Beyond a site's neighbours, transfers count as if made at the sites of their cell, evenly.
+
+    A site's uploads radiate at most one vehicle's power between them (but for `whole_band`), so the error is
+    at most the sum, over the far sites, of that power times the gain from the nearest point of their range.
+    Among buildings it takes the line of sight between the two sites.
+    """
     sites, cells = state.sites, state.cells
     for cell in range(len(cells)):
         cells[cell].upload_w = cells[cell].download_w = 0.0

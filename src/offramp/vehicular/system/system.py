@@ -286,13 +286,15 @@ class System:
         return self.scenario.files()
 
     @property
+    def deadlines_s(self) -> NDArray[np.float64]:
+        """Those of the file's tasks, or else the ends of each class's range. Infinity stands for none."""
+        return np.asarray((self.file_tasks if len(self.file_tasks) else self.classes)["deadline_s"])
+
+    @property
     def facts(self) -> Facts:
         """What settles whether the scenario's keys have an effect."""
-        deadlines_s = (self.file_tasks if len(self.file_tasks) else self.classes)["deadline_s"]
-        has_deadlines, has_buildings = (
-            bool(np.isfinite(deadlines_s).any()),
-            self.surroundings.walls is not None,
-        )
+        has_deadlines = bool(np.isfinite(self.deadlines_s).any())
+        has_buildings = self.surroundings.walls is not None
         return Facts(self.scenario, Stage.SYSTEM, self.site_table, has_deadlines, has_buildings=has_buildings)
 
     def with_sites(self, site_table: pl.DataFrame) -> "System":

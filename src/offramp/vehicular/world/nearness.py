@@ -1,4 +1,7 @@
-"""The nearest sites and vehicles. They are sorted along the longer axis, and a search goes outwards."""
+"""The nearest sites and vehicles. They are sorted along the longer axis, and a search goes outwards.
+
+Unlike a grid, this needs no cell size and is not slowed by far outliers.
+"""
 
 import math
 from typing import Any

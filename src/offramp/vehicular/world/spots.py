@@ -1,4 +1,7 @@
-"""A link's gain by the map: that of the nearest of its spots, if any is within reach."""
+"""A link's gain by the map: that of the nearest of its spots, if any is within reach.
+
+A map is kept as its own points, not as a raster, so that rows at any spacing are followed exactly.
+"""
 
 import math
 

@@ -27,6 +27,7 @@ from offramp.vehicular.simulation.state.codes import (
     LEFT_RANGE,
     LOCAL,
     NO_COVERAGE,
+    NO_ENERGY,
     OFFERED,
     ON_BOARD,
     OUTCOMES,
@@ -51,6 +52,7 @@ from offramp.vehicular.simulation.state.deciding import (
     Sample,
 )
 from offramp.vehicular.simulation.state.graphs import Graph, GraphPart, Graphs, Need
+from offramp.vehicular.simulation.state.links import Links
 from offramp.vehicular.simulation.state.prefetching import Coming, Prefetching
 from offramp.vehicular.simulation.state.radio import Airwaves, Cell, Rsu
 from offramp.vehicular.simulation.state.results import Results, Totals
@@ -85,6 +87,7 @@ __all__ = [
     "LEFT_RANGE",
     "LOCAL",
     "NO_COVERAGE",
+    "NO_ENERGY",
     "OFFERED",
     "ON_BOARD",
     "OUTCOMES",
@@ -123,6 +126,7 @@ class State(
     World,
     Journeys,
     Graphs,
+    Links,
     Airwaves,
     Questions,
     Estimates,
@@ -143,6 +147,7 @@ class State(
 
     # Where the loop stands.
     status: int  # what `advance` last returned
+    short_arrays: int  # when it stops for room: see episodes/room.py
     needs_pause: bool
     needs_deadlines: bool  # the pool has grown
     was_empty: bool

@@ -47,7 +47,7 @@ class Cell(Record):
 class Airwaves(Record):
     ranks_uploads: bool
     needs_rates: bool  # the slot's interference is yet to be worked out
-    renewed: Annotated[Rows[Index], "stages"]  # the uploads whose gains a slot renews, and their distances
+    renewed: Annotated[Rows[Index], "stages"]  # the transfers that a slot is renewing, and their distances
     slants_m2: Annotated[Rows[float], "stages"]
     # A site's neighbours lie side by side, for vector instructions.
     near_site: Annotated[Shared[Index], "neighbours"]

@@ -14,8 +14,15 @@ class RoadQueue(Queue):
 
 
 class RoadStage(Stage):
-    """A part's work, or a transfer of its data."""
+    """A part's work, or a transfer of its data. In this order it just fills four cache lines."""
 
+    role: Code
+    site: Small
+    part: Index
+    at: Index  # places: where its data is once its present leg is done, and where it must go
+    to: Index
+    vehicle: Index  # at whose end, or on whose CPU, it happens
+    flow: Index  # or NONE
     signal_w: float  # as received in this slot
     noticed_weight: float  # as last seen by those that it disturbs
     x_m: float  # where an upload is taken to radiate from
@@ -23,13 +30,6 @@ class RoadStage(Stage):
     bits: float
     unsent_bits: float  # fewer than those, after a handover
     paid_j: float  # what batteries have given for it so far
-    part: Index
-    feeds: Index  # the work that waits for an input
-    at: Index  # places: where its data is once its present leg is done, and where it must go
-    to: Index
-    vehicle: Index  # at whose end, or on whose CPU, it happens
-    site: Small
-    role: Code
 
 
 class Part(Record):
@@ -53,7 +53,9 @@ class Part(Record):
     first_input: Index  # its work, if it has none
     work: Index
     output: Index
-    away_place: Index  # in `State.away`
+    connection: Index  # or NONE, if its vehicle may go anywhere
+    next_connected: Index
+    previous_connected: Index
     access: Small  # the site that its vehicle talks to for it, or NONE
     target: Code
 
@@ -97,6 +99,7 @@ class RoadVehicle(Vehicle):
     sidelink: Index
     uplink: Index
     downlink: Index
+    first_connection: Index
     unfinished_tasks: Index
     transfers: Index  # on its sidelink
     greedy_target: Index
@@ -114,8 +117,6 @@ class RoadVehicle(Vehicle):
 class Journeys(Record):
     parts: Annotated[Rows[Part], "parts"]
     part_pool: Annotated[Rows[Pool], 1]
-    away: Annotated[Rows[Index], "parts"]  # the parts that need their vehicle to stay in range
-    away_count: Index
     parts_per_decision: Index  # these two at most
     stages_per_decision: Index
     may_restart: bool  # some task has no deadline
