@@ -1,8 +1,8 @@
-"""Find each rule's best allocator, with which it enters the benchmark, on seeds that no result uses."""
+"""Rank the allocators for each rule of the benchmark, on seeds that no result uses."""
 
 import statistics
 
-from offramp.studies.benchmark.entries import BEST_ALLOCATOR, OTHER_BEST_ALLOCATORS
+from offramp.studies.benchmark.entries import BEST_ALLOCATOR
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.policies.evaluation import FIGURES, simulate
 from offramp.vehicular.scenario.named import BENCHMARK, EDITION_KEYS
@@ -26,8 +26,6 @@ if __name__ == "__main__":
             allocator: statistics.geometric_mean(mean_cost(system, rule, allocator) for system in systems)
             for allocator in ALLOCATORS
         }
-        entered = OTHER_BEST_ALLOCATORS.get(rule, BEST_ALLOCATOR)
-        ranked = (
-            f"{name} {costs[name] / costs[entered]:.3f}" for name in sorted(costs, key=costs.__getitem__)
-        )
-        print(f"{rule} enters with {entered}. Costs against that: {', '.join(ranked)}", flush=True)
+        ranked = sorted(costs, key=costs.__getitem__)
+        ratios = ", ".join(f"{name} {costs[name] / costs[BEST_ALLOCATOR]:.3f}" for name in ranked)
+        print(f"{rule}, against its cost under {BEST_ALLOCATOR}: {ratios}", flush=True)

@@ -19,9 +19,10 @@ from offramp.studies.benchmark.result import Benchmark
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.policies.learned import EXTENDED, LEARNED, RAW
 
+PROGRAM = "python -m benchmarks.standings"
 CORRECTED = "marginal-rl"
 REFERENCES = ("marginal@srpt", "marginal@sqp")  # beside its best, they show what the allocator is worth
-LEARNERS = (CORRECTED, "ppo", "sac", "mappo", "sq-ddto")
+LEARNERS = (CORRECTED, "sac")  # each further one adds from half an hour to an hour of one core
 RADIOS = ("nr", "lte", "802.11p")
 ON_A_REAL_RADIO = "streets"
 CLEAR_LEAD = 0.01
@@ -33,7 +34,7 @@ class Standings(NamedTuple):
     grid: list[dict]  # with each score's `score_high`
     radios: dict[str, dict[str, float]]  # each rule's score, by technology
     answer: str
-    flags: str  # with which the learners were trained
+    command: str
 
     @property
     def scores(self) -> dict[str, float]:
@@ -45,12 +46,12 @@ class Standings(NamedTuple):
 
 
 def learner_entries(learners: list[str]) -> list[str]:
-    """Each with `marginal`'s estimates and, if it can do so, without."""
-    return [
-        entry
-        for name in learners
-        for entry in ([name] if LEARNED[name].corrects_marginal else [f"{name}:{EXTENDED}", f"{name}:{RAW}"])
-    ]
+    """Each with `marginal`'s estimates and without, unless it can have or names only one observation."""
+    entries = []
+    for name in learners:
+        has_two = name in LEARNED and not LEARNED[name].corrects_marginal
+        entries += [f"{name}:{EXTENDED}", f"{name}:{RAW}"] if has_two else [name]
+    return entries
 
 
 def completed(result: Benchmark) -> Benchmark:
@@ -71,7 +72,8 @@ def measure(given: argparse.Namespace) -> Standings:
     result = completed(offramp.benchmark(entries, **training, jobs=given.jobs))
     grid = result.grid.with_columns(result.summary["score_high"]).to_dicts()
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in training.items())
-    standings = Standings(grid, radios, result.answer, flags)
+    command = f"{PROGRAM} --learners {' '.join(given.learners)} {flags}"
+    standings = Standings(grid, radios, result.answer, command)
     given.out.mkdir(parents=True, exist_ok=True)
     (given.out / "standings.json").write_text(json.dumps(standings._asdict(), indent=1), "utf-8")
     result.save(given.out / "report", overwrite=True)
@@ -91,6 +93,7 @@ def ranking(standings: Standings) -> Iterator[Row | str]:
             for name, least in lowest.items()
         }
     yield standings.answer
+    yield f"This table and the next two are from one run of `{standings.command}`."
 
 
 def learners(standings: Standings) -> Iterator[Row | str]:
@@ -105,7 +108,6 @@ def learners(standings: Standings) -> Iterator[Row | str]:
                 "With the estimates": score_cell(aided),
                 "Without": score_cell(raw),
             }
-    yield f"They were trained on each scenario with `{standings.flags}`."
     corrected, rule = standings.entry(CORRECTED), standings.entry("marginal")
     if corrected and rule and others:
         rival = min(others, key=lambda row: row["score"])
@@ -146,8 +148,8 @@ def agreement(one: dict[str, float], other: dict[str, float]) -> str:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m benchmarks.standings", description=__doc__)
-    parser.add_argument("--learners", nargs="*", choices=LEARNED, default=LEARNERS, help="to join the rules")
+    parser = argparse.ArgumentParser(PROGRAM, description=__doc__)
+    parser.add_argument("--learners", nargs="*", default=LEARNERS, help=f"any of {', '.join(LEARNED)}")
     parser.add_argument("--train-seeds", type=int, default=3)
     parser.add_argument("--episodes", type=int, help="in place of each learner's own budget")
     parser.add_argument("--jobs", type=int, help="cores; by default all")

@@ -18,10 +18,7 @@ from offramp.vehicular.policies.parsing import (
 from offramp.vehicular.policies.user_files import UserFiles
 from offramp.vehicular.scenario.named import NAMES
 
-# `python -m benchmarks.allocators` finds these again.
-BEST_ALLOCATOR = "index"  # of `marginal`, and so of any entry that names none
-OTHER_BEST_ALLOCATORS: dict[str, str] = {}  # by rule
-
+BEST_ALLOCATOR = "index"  # for every rule, as `python -m benchmarks.allocators` shows
 PER_SCENARIO = "per-scenario"  # the label of a mapping that has none, and whose policies have several
 
 
@@ -106,7 +103,7 @@ def _is_rule(entry: Sequence[Policy]) -> bool:
 
 def _allocated(policy: Policy, common: Any, loaded: UserFiles) -> Policy:
     if common is None:
-        return with_usual_allocator(policy, OTHER_BEST_ALLOCATORS.get(policy.text, BEST_ALLOCATOR), loaded)
+        return with_usual_allocator(policy, BEST_ALLOCATOR, loaded)
     if policy.allocator not in (None, parse_allocator(common, loaded)[0]):
         raise InputError(f"--allocator puts every policy on one, but {policy.label} names another")
     return with_usual_allocator(policy, common, loaded)
