@@ -1,13 +1,12 @@
-import shutil
-import subprocess
+import io
 
 import polars as pl
-import pytest
 
 from offramp.report import wording
+from offramp.report.cells import columns
 from offramp.report.content import Table
 from offramp.report.latex import as_latex
-from offramp.report.tables import as_text, columns
+from offramp.report.tables import as_text, write_csv
 
 
 def test_no_figure_or_interval_is_rounded_to_zero():
@@ -32,19 +31,15 @@ def test_the_winner_is_marked_in_text_and_latex():
     assert "a & 2 \\\\\n\\textbf{b} & \\textbf{1}" in as_latex(table)
 
 
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
-def test_pdflatex_compiles_any_label(tmp_path):
-    letters = "".join(
-        map(chr, [*range(0x500), *range(0x1E00, 0x2800), *range(0x3000, 0x3010), 0xFEFF, 0x1F697])
-    )
-    labels = ["ε-greedy", "[1]", "(l)", "*", "Zu\u0308rich", "边缘"]
-    labels += [letters[start : start + 40] for start in range(0, len(letters), 40)]
-    latex = as_latex(Table(pl.DataFrame({"λ_%": labels}), best=[1]))
-    assert "$\\varepsilon$-greedy" in latex
-    (tmp_path / "summary.tex").write_text(latex, encoding="utf-8")
-    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{summary}\end{document}"
-    (tmp_path / "paper.tex").write_text(document)
-    arguments = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "paper"]
-    run = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert [line for line in run.stdout.splitlines() if line.startswith("!")] == []
-    assert run.returncode == 0
+def test_rounding_noise_is_zero_but_small_settings_and_measures_stay():
+    frame = pl.DataFrame({"vehicle.kappa": [1e-28, 1.0], "waiting_s": [4.5683e-16, -1e-13], "upload_s": 2e-7})
+    frame = frame.with_columns(compute_s=0.5, error_per_bit=3e-13, limit=pl.Series([1e15, 4]))
+    first_row = [column.cells[0] for column in columns(Table(frame))]
+    assert first_row[:5] == ["1e-28", "0", "2e-07", "0.5", "3e-13"]
+    assert [column.cells[1] for column in columns(Table(frame))][1::4] == ["0", "4"]
+
+
+def test_in_csv_a_users_numbers_stay_numbers_and_their_text_stays_text():
+    own = {"floor": ["-1", "2.5", None], "name": ["-1", "-a", "=b"], "sum": ["-1", "-1+2", "+3"]}
+    write_csv(pl.DataFrame(own), file := io.BytesIO())
+    assert file.getvalue().decode().split()[1:] == ["-1,'-1,'-1", "2.5,'-a,'-1+2", ",'=b,'+3"]

@@ -255,7 +255,7 @@ def test_a_long_answer_is_summed_up_by_server_and_given_whole_in_the_report():
     )
     assert result.unassigned.height + len(result.assignment) == 100
     assert "Servers in use: the first 10 of 12" in str(result)
-    devices, servers = (section.items[-1] for section in result.sections()[:2])
+    devices, servers = result.page_tables()[1], result.sections()[0].items[0]
     assert (
         devices.frame["why_unplaced"].count()
         == devices.frame["server"].null_count()
@@ -295,4 +295,4 @@ def test_a_tiny_gap_and_the_progress_charts_times_are_in_plain_digits():
     result.solution.outcome.history[:] = [(0.0123456789, result.cost)]
     assert "within 0.0001 % of the best possible" in result.answer
     chart = result.sections()[-1].items[0].chart
-    assert chart["layer"][0]["encoding"]["x"]["axis"]["values"] == [0.01, 1.23]
+    assert chart["layer"][-1]["encoding"]["x"]["axis"]["values"] == [0.01, 1.23]

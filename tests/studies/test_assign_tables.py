@@ -59,7 +59,7 @@ def test_a_changed_backup_is_listed_but_is_no_move():
 def test_the_page_opens_with_a_search_that_says_why_a_device_is_unplaced():
     devices = {"device": [f"d{at}" for at in range(40)], "rate_hz": 0.01, "ram_gb": [99.0] + [0.1] * 39}
     result = assign(devices, allow_unassigned=True)
-    [table] = result.sections()[0].items
+    table = result.page_tables()[1]
     assert table.search
     assert table.frame["why_unplaced"].to_list() == [result.unassigned["reason"].item()] + [None] * 39
 

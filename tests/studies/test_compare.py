@@ -379,3 +379,14 @@ def test_bologna_has_an_rsu_for_ten_vehicles_and_marginal_wins(shared_data):
     )
     assert result.point.system.site_table.height == 59
     assert result.bound < result.summary["cost"][0] == result.summary["cost"].min()
+
+
+def test_a_report_names_its_scenario_and_has_a_table_of_the_causes_of_loss():
+    result = offramp.compare("sparse", "edge", seeds=2, set={"duration_s": 5})
+    assert result.title.endswith("on sparse, with duration_s = 5")
+    assert "Scenario: sparse, with duration_s = 5." in str(result)
+    assert result.rerun().arguments[:2] == ["compare", "sparse"]
+    [causes] = [item for part in result.sections() for item in part.items if item.title == "Causes of loss"]
+    row, runs = causes.frame.row(0, named=True), result.runs
+    assert row["no_coverage_share"] == pytest.approx(runs["lost_no_coverage"].mean()) != 0
+    assert row["loss_rate"] == pytest.approx(runs["loss_rate"].mean())

@@ -1,27 +1,24 @@
-"""The report as one offline page that holds its own downloads, and its charts as files."""
+"""The report as one offline page, and its charts as files."""
 
 import base64
 import gzip
-import io
-import itertools
 import json
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from offramp.errors import printable
-from offramp.report import tables
-from offramp.report.content import Chart, Figure, Section, Table
-from offramp.report.latex import as_latex
+from offramp.report import cells, style
+from offramp.report.content import Chart, Figure, Report, Table
+from offramp.report.downloads import Downloads, Files
 
-MAX_OFFERED_BYTES = 2_000_000  # a larger file of the folder is only named
-NAME_BYTES = 120
 FORMATS = {"pdf": "PDF", "svg": "SVG", "csv": "CSV", "tex": "LaTeX"}
+FOLDED_ROWS = 18  # a longer table opens with so many, and has a search box
+TITLE_LETTERS = 54  # on a line of a saved figure's title
 _COMPACT: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False}
 
 
@@ -33,8 +30,9 @@ def _packed_json(value: Any) -> str:
     return _packed(json.dumps(value, **_COMPACT).encode())
 
 
-def _rows(table: Table) -> list[tuple[str, ...]]:
-    return list(zip(*(column.cells for column in tables.columns(table, table.frame.height)), strict=True))
+def _all_rows(table: Table) -> dict[str, Any]:
+    rows = zip(*(column.cells for column in cells.columns(table, table.frame.height)), strict=True)
+    return {"rows": list(rows), "best": sorted(table.best)}
 
 
 _templates = jinja2.Environment(
@@ -44,97 +42,62 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals |= {"shown_as": tables, "formats": FORMATS, "zip": zip}
-_templates.filters |= {"printable": printable, "packed": _packed, "packed_json": _packed_json, "rows": _rows}
+_templates.globals |= {"cells": cells, "formats": FORMATS, "folded_rows": FOLDED_ROWS, "zip": zip}
+_templates.filters |= {"printable": printable, "packed": _packed, "packed_json": _packed_json}
+_templates.filters |= {"all_rows": _all_rows, "for_page": lambda chart: style.without(chart, style.FILE_ONLY)}
 _templates.tests["figure"] = lambda item: isinstance(item, Figure)
 _templates.policies["json.dumps_kwargs"] = _COMPACT
 
 
-def notebook_view(answer: str, shown: Sequence[Table], notices: Sequence[str] = ()) -> str:
-    return _templates.get_template("notebook.html").render(answer=answer, tables=shown, notices=notices)
+def notebook_view(answer: str, tables: Sequence[Table], notices: Sequence[str] = ()) -> str:
+    return _templates.get_template("notebook.html").render(answer=answer, tables=tables, notices=notices)
 
 
-def write_report(
-    folder: Path,
-    title: str,
-    answer: str,
-    shown: Sequence[Table],
-    sections: Sequence[Section],
-    record: Mapping[str, Any],
-    notices: Sequence[str] = (),
-) -> None:
-    """Write report.html and figures/. The page offers the CSV files in `folder`; `record` is run.json's."""
+def write_report(folder: Path, report: Report) -> None:
+    """Write report.html and figures/. The page offers the files that are already in `folder`."""
     from offramp.report.drawing import drawn, vega_script
 
-    charts = [item for section in sections for item in section.items if isinstance(item, Figure)]
-    drawings, names = iter(drawn([_titled(chart) for chart in charts if not chart.interactive])), _Names()
-    figures: dict[str, bytes] = {}
+    figures = [item for section in report.sections for item in section.items if isinstance(item, Figure)]
+    drawings = iter(drawn([_for_paper(figure) for figure in figures if not figure.interactive]))
+    downloads = Downloads(folder)
+    figure_files: Files = {}
 
-    def with_files(item: Figure | Table, untitled: str) -> tuple[Figure | Table, str, dict[str, bytes]]:
+    def with_files(item: Figure | Table, untitled: str) -> tuple[Figure | Table, Files]:
         if isinstance(item, Table):
-            return item, names.take((item.title or untitled).lower()), _table_files(item)
-        name, files = names.take(item.name), {} if item.interactive else next(drawings)
-        figures.update({f"{name}.{suffix}": content for suffix, content in files.items()})
-        return item, name, files
+            return item, downloads.of_table(item, (item.title or untitled).lower())
+        files = {} if item.interactive else downloads.named(item.name, next(drawings))
+        figure_files.update(files)
+        return item, files
 
-    body = [(section, [with_files(item, section.title) for item in section.items]) for section in sections]
-    headline, *more = re.split(r"(?<=\.) (?=[A-Z])", answer, maxsplit=1)
+    headline, *more = re.split(r"(?<=\.) (?=[A-Z])", report.answer, maxsplit=1)
     page = _templates.get_template("report.html").render(
-        title=title,
+        report=report,
         headline=headline,
         more=more,
-        notices=notices,
-        opening=[with_files(table, "main table") for table in shown],
-        body=body,
-        data_files={
-            path.name: path.read_bytes() if path.stat().st_size <= MAX_OFFERED_BYTES else None
-            for path in sorted(folder.glob("*.csv"))
-        },
-        command=record["command"],
-        stand_ins=record.get("stand_ins", []),
-        settings=list(_flattened(record["settings"])),
-        versions=record["versions"],
-        vega=vega_script() if charts else "",
+        opening=[with_files(table, "main table") for table in report.tables],
+        body=[(part, [with_files(item, part.title) for item in part.items]) for part in report.sections],
+        data_files=downloads.of_folder(),
+        settings=list(_flattened(report.record["settings"])),
+        vega=vega_script() if figures else "",
     )
     (folder / "figures").mkdir(exist_ok=True)
-    for name, content in figures.items():
+    for name, content in figure_files.items():
         (folder / "figures" / name).write_bytes(content)
     (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-@dataclass
-class _Names:
-    """File names that any system takes, and that differ even where case does not count."""
-
-    taken: set[str] = field(default_factory=set)
-
-    def take(self, text: str) -> str:
-        safe = re.sub(r"[^\w.]+", "-", text).encode()[:NAME_BYTES].decode(errors="ignore").strip("-.")
-        options = itertools.chain([safe or "item"], (f"{safe}-{number}" for number in itertools.count(2)))
-        name = next(option for option in options if option.casefold() not in self.taken)
-        self.taken.add(name.casefold())
-        return name
-
-
-def _titled(figure: Figure) -> Chart:
-    """A paper's caption takes the place of a title, so only a figure that could be mistaken has one."""
-    if not figure.subject:
-        return figure.chart
-    title = {"text": textwrap.wrap(printable(figure.heading), 60), "anchor": "start", "fontSize": 11}
-    return figure.chart | {"title": title | {"fontWeight": "normal"}}
-
-
-def _table_files(table: Table) -> dict[str, bytes]:
-    tables.write_csv(table.frame, csv := io.BytesIO())
-    return {"csv": csv.getvalue(), "tex": as_latex(table, tables.PAGE_ROWS).encode(errors="backslashreplace")}
+def _for_paper(figure: Figure) -> Chart:
+    """The chart as it is saved. A caption replaces its title, so only one that could be mistaken has one."""
+    chart = style.without(figure.chart, style.PAGE_ONLY)
+    title = {"text": textwrap.wrap(printable(figure.heading), TITLE_LETTERS)}
+    return chart | {"title": title} if figure.subject else chart
 
 
 def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         if isinstance(value, Mapping):
             yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, str | Path):
+            yield f"{prefix}{key}", str(value)
         elif value is not None:
-            shown = (
-                value if isinstance(value, str | Path) else json.dumps(value, default=str, ensure_ascii=False)
-            )
-            yield f"{prefix}{key}", str(shown)
+            yield f"{prefix}{key}", json.dumps(value, default=str, ensure_ascii=False)

@@ -1,19 +1,26 @@
 """The look of every chart, and the pieces of Vega-Lite that all of them use.
 
-Charts fill one column of a paper, and never tell series apart by colour alone. Users' names appear only as
-data and titles, never as field names or inside expressions.
+A chart with its axes and legend is at most `FIGURE_WIDTH` wide, and no font is under `FONT_SIZE`, so that its
+labels print at 7 pt or more in one column of a paper. Series never differ by colour alone. Users' names
+appear only as data and titles, never as field names or inside expressions.
 """
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from offramp.errors import printable
+from offramp.report.cells import cells_of
 from offramp.report.content import Chart
+from offramp.report.lettering import width_em
 from offramp.report.wording import heading, is_share
 
-WIDTH = 290
-HEIGHT = 180
+FIGURE_WIDTH = 330  # in pixels, as are all sizes here; Vega adds 5 on each side
+WIDTH, HEIGHT = 270, 175  # of the plot, beside an axis of numbers
+FONT_SIZE = 10
+HELVETICA = 1.08  # times as wide as the font that `width_em` describes
+PAGE_ONLY, FILE_ONLY = {"description": "page"}, {"description": "file"}  # what a layer may be marked with
 INK = "#1d2733"
 GREY = "#6b7684"
 BLUE = "#1f5f99"
@@ -44,15 +51,17 @@ SHAPES = [
     "M-1.2,-.4H1.2V.4H-1.2Z",  # a bar, lying and standing
     "M-.4,-1.2H.4V1.2H-.4Z",
 ]
-SHORT_LABEL = "truncate(datum.label, 26, 'center')"  # paths differ at their ends
+LABEL_LETTERS = 26  # a longer name loses its middle, since paths differ at their ends
 INHERITED_KEYS = r"^(constructor|to\w*String|\w+Of|hasOwnProperty|propertyIsEnumerable|__\w+__)$"
 CONFIG = {
     "font": "Helvetica, Arial, Liberation Sans, sans-serif",
     "aria": False,  # its descriptions would put titles into expressions
     "view": {"stroke": None},
-    "title": {"color": INK},
+    "title": {"color": INK, "anchor": "start", "fontSize": 11, "fontWeight": "normal"},
+    "text": {"color": INK, "fontSize": FONT_SIZE},
     "axis": {
-        "labelFontSize": 10,
+        "labelFontSize": FONT_SIZE,
+        "labelSeparation": 6,
         "titleFontSize": 11,
         "titleFontWeight": "normal",
         "labelColor": INK,
@@ -66,14 +75,15 @@ CONFIG = {
     "axisQuantitative": {"tickCount": 5},
     "legend": {
         "orient": "bottom",
-        "labelFontSize": 10,
-        "titleFontSize": 10,
+        "labelFontSize": FONT_SIZE,
+        "titleFontSize": FONT_SIZE,
         "titleFontWeight": "normal",
         "labelColor": INK,
         "titleColor": INK,
         "labelLimit": 0,
         "symbolOpacity": 1,
         "offset": 10,
+        "layout": {"bottom": {"direction": "vertical"}},
     },
 }
 
@@ -81,6 +91,11 @@ CONFIG = {
 def chart(layers: list[Chart], *, width: float = WIDTH, height: float = HEIGHT, **more: Any) -> Chart:
     filled = [part for part in layers if part["data"]["values"]]  # Vega warns of empty ones
     return {"config": CONFIG, "width": width, "height": height, "layer": filled, **more}
+
+
+def without(whole: Chart, marked: dict[str, str]) -> Chart:
+    """The chart less its layers that are `PAGE_ONLY`, or `FILE_ONLY`."""
+    return whole | {"layer": [one for one in whole["layer"] if not marked.items() <= one.items()]}
 
 
 def layer(frame: pl.DataFrame, mark: dict[str, Any], **encoding: Any) -> Chart:
@@ -93,7 +108,7 @@ def layer(frame: pl.DataFrame, mark: dict[str, Any], **encoding: Any) -> Chart:
 
 
 def text(column: str) -> pl.Expr:
-    """As labels. SVG cannot hold control characters, and Vega trips on JavaScript's inherited keys."""
+    """A column as labels, without control characters, which SVG cannot hold, or keys that Vega trips on."""
     labels = pl.col(column).cast(pl.String).map_elements(printable, return_dtype=pl.String)
     return labels.str.replace(INHERITED_KEYS, "$0 ")
 
@@ -112,22 +127,40 @@ def amount(field: str, column: str, **scale: Any) -> dict[str, Any]:
 def names(frame: pl.DataFrame, field: str, **axis: Any) -> dict[str, Any]:
     """An axis of names, in the order of the rows."""
     domain = frame[field].unique(maintain_order=True).to_list()
-    axis = {"title": None, "ticks": False, "labelPadding": 5, "labelExpr": SHORT_LABEL, **axis}
+    axis = {"title": None, "ticks": False, "labelPadding": 5, "labelExpr": _shortened(LABEL_LETTERS), **axis}
     return {"field": field, "type": "nominal", "scale": {"domain": domain}, "axis": axis}
 
 
-def keyed(frame: pl.DataFrame, looks: list[Any], **legend: Any) -> dict[str, Any]:
-    """One of `looks` for each value of the column `series`, with a legend."""
-    domain = frame["series"].unique(maintain_order=True).to_list()
-    longest = max(map(len, domain), default=0)
-    columns = 4 if longest <= 9 else 3 if longest <= 15 else 2
-    legend = {"title": None, "columns": columns, "labelExpr": SHORT_LABEL, **legend}
+def legend(
+    series: Iterable[str], looks: Sequence[Any], room: float, letters: int = LABEL_LETTERS, **symbol: Any
+) -> dict[str, Any]:
+    """An encoding of the column `series` by `looks`, with a legend of as many columns as fit in `room`."""
+    domain = list(dict.fromkeys(series))
+    symbol_width = symbol.get("symbolSize", 100) ** 0.5 + 16  # with the gaps on both sides
+
+    def width(columns: int) -> float:
+        return sum(label_width(domain[at::columns], letters) + symbol_width for at in range(columns)) - 10
+
+    columns = next((count for count in (4, 3, 2) if width(count) <= room), 1)
+    entries = {"title": None, "columns": columns, "labelExpr": _shortened(letters), **symbol}
     scale = {"domain": domain, "range": looks}
-    return {"field": "series", "type": "nominal", "scale": scale, "legend": legend if longest else None}
+    return {"field": "series", "type": "nominal", "scale": scale, "legend": entries if any(domain) else None}
 
 
-def tip(*labels: str, value: str, column: str) -> pl.Expr:
-    figure = pl.col(value).cast(pl.Float64) * (100 if is_share(column) else 1)
-    shown = pl.format("{} %" if is_share(column) else "{}", figure.round_sig_figs(4))
-    parts = (pl.col(label).cast(pl.String).replace("", None) for label in labels)
-    return pl.concat_str(*parts, shown, separator=" · ", ignore_nulls=True).alias("tip")
+def label_width(labels: Iterable[str], letters: int = LABEL_LETTERS) -> float:
+    """The width of the widest, once shortened to so many letters."""
+    shown = (one if len(one) <= letters else one[: letters // 2] + one[-letters // 2 :] for one in labels)
+    return max(map(width_em, shown), default=0) * FONT_SIZE * HELVETICA
+
+
+def tips(frame: pl.DataFrame, columns: Iterable[str] | Mapping[str, str]) -> pl.Series:
+    """Each row's tooltip: a line for each column, as a table shows it. A mapping gives the lines' labels."""
+    labels = columns if isinstance(columns, Mapping) else {column: heading(column) for column in columns}
+    lines = [
+        [f"{printable(label)}: {cell}" for cell in cells_of(frame, name)] for name, label in labels.items()
+    ]
+    return pl.Series("tip", ["\n".join(row) for row in zip(*lines, strict=True)], pl.String)
+
+
+def _shortened(letters: int) -> str:
+    return f"truncate(datum.label, {letters}, 'center')"

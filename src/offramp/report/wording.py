@@ -27,6 +27,13 @@ HEADINGS = {  # of shares, whose names say so only in order to be shown as perce
     "headroom_share": "Headroom",
     "predicted_share": "Predicted on time",
     "bad_start_up_share": "Bad start-up share",
+    "required_share": "Required on time",
+    "worst_share": "Worst on time",
+    "deadline_share": "Lost at deadline",
+    "left_range_share": "Left range",
+    "no_coverage_share": "No coverage",
+    "dropped_share": "Dropped",
+    "no_energy_share": "No energy",
 }
 
 
@@ -35,36 +42,40 @@ def is_share(column: str) -> bool:
     return column.endswith(("loss_rate", "share")) or column in ("gap", "on_time")
 
 
+def unit_of(name: str) -> str | None:
+    """The unit that a column's or a key's name ends in."""
+    *rest, last = name.split("_")
+    return UNITS.get(last) if rest and rest[-1] != "per" else None
+
+
 def heading(column: str) -> str:
-    """`delay_s` becomes "Delay (s)". A name with a space, a dot or a capital is kept."""
+    """A column's heading: "Delay (s)" for `delay_s`. A name with a space, a dot or a capital is kept."""
     if not (column.isidentifier() and column.islower()) or column == "p":
         return column
     if column in HEADINGS:
         return HEADINGS[column]
-    words = column.split("_")
-    unit = f" ({UNITS[words.pop()]})" if len(words) > 1 and words[-1] in UNITS and words[-2] != "per" else ""
-    text = " ".join(SPELLINGS.get(word, word) for word in words)
-    return text[0].upper() + text[1:] + unit
+    words, unit = column.split("_"), unit_of(column)
+    text = " ".join(SPELLINGS.get(word, word) for word in (words[:-1] if unit else words))
+    return text[0].upper() + text[1:] + (f" ({unit})" if unit else "")
 
 
 def key_heading(key: str) -> str:
     """A scenario key as the user types it, with its unit: "tasks.size_mb (MB)"."""
-    *rest, last = key.split("_")
-    return f"{key} ({UNITS[last]})" if rest and last in UNITS and rest[-1] != "per" else key
+    return f"{key} ({unit})" if (unit := unit_of(key)) else key
 
 
 def number(value: float) -> str:
-    """Five significant digits at most, or every whole digit."""
+    """A number with five significant digits at most, or with every whole digit."""
     return f"{value:,.0f}" if abs(value) >= 99_999.5 else f"{value:,.5g}"
 
 
 def percent(share: float) -> str:
-    """Two decimals, or as many as it takes for a share that is not zero to show."""
+    """A share with two decimals, or as many as it takes for one that is not zero to show."""
     return f"{100 * share:.{max(2, decimals_for(100 * share, 2))}f} %"
 
 
 def duration(seconds: float) -> str:
-    """In seconds up to two hours, then in hours, and from two days in days."""
+    """A length of time: in seconds up to two hours, then in hours, and from two days in days."""
     if seconds < 2 * HOUR_S:
         return f"{number(seconds)} s"
     value, unit = (seconds / HOUR_S, "hours") if seconds < 2 * DAY_S else (seconds / DAY_S, "days")
@@ -85,6 +96,12 @@ def decimals_for(value: float, digits: int = 3) -> int:
     if value == 0 or not math.isfinite(value):
         return 0
     return max(0, digits - 1 - math.floor(math.log10(abs(value))))
+
+
+def significant(value: float, digits: int = 3) -> str:
+    """A number with at least so many significant digits, and no exponent."""
+    rounded = float(f"{value:.{digits}g}")  # 9.99 to two digits needs no decimal
+    return f"{value:.{decimals_for(rounded, digits)}f}"
 
 
 def p_value(p: float) -> str:

@@ -20,8 +20,9 @@ from offramp.readers.trace import Coordinates, Trace
 from offramp.readers.traces import read_trace
 from offramp.readers.traces.network import read_streets
 from offramp.report.content import Figure, Section, Table
+from offramp.report.maps import Backdrop, site_map
 from offramp.report.wording import duration
-from offramp.studies.coverage import map_figures, map_verdict, radio_map_figure
+from offramp.studies.radio_map import map_json, map_verdict, radio_map_figure
 from offramp.studies.results.rerun import Rerun
 from offramp.studies.results.result import Result
 from offramp.vehicular.system.surroundings.mapping import FittedMap
@@ -157,7 +158,7 @@ class Inspection(Result):
         if self.buildings:
             details |= {"buildings": self.buildings.count, "skipped_polygons": self.buildings.skipped}
         if self.map:
-            details["map"] = map_figures(self.map)
+            details["map"] = map_json(self.map)
         return self._figures | details
 
     def rerun(self) -> Rerun:
@@ -202,16 +203,13 @@ class Inspection(Result):
         return [Table(pl.DataFrame({"Trace": list(lines), "As read": list(lines.values())}))]
 
     def sections(self) -> Sequence[Section]:
-        from offramp.report.maps import site_map
-
         every = 1 + len(self.trace.x_m) // MAP_POINTS
         points = pl.DataFrame({"x_m": self.trace.x_m[::every], "y_m": self.trace.y_m[::every]})
         sites = points.clear().with_columns(site=pl.lit("")) if self.sites is None else self.sites
-        corners = self.buildings.corners if self.buildings else None
-        chart = site_map(sites, points, streets=read_streets(self.trace), buildings=corners, scale_bar=True)
-        figures = [Figure("map", "Where the vehicles drive", chart)]
+        place = Backdrop(read_streets(self.trace), self.buildings.corners if self.buildings else None)
+        traffic = Figure("map", "Where the vehicles drive", site_map(sites, points, place), wide=not self.map)
         return [
-            Section("Map", items=figures + ([radio_map_figure(self.map, sites, corners)] if self.map else []))
+            Section("Map", items=[traffic, *([radio_map_figure(self.map, sites, place)] if self.map else [])])
         ]
 
 

@@ -47,8 +47,12 @@ class Money:
 
 def in_cents(amounts: pl.Series) -> pl.Series:
     """Amounts to show with every cent, or with none if all are whole. Those too small for that stay."""
-    sizes = amounts.abs()
-    if not (((sizes >= 1) | (sizes == 0)) & (sizes < 1e15)).all():
-        return amounts
-    rounded = amounts.round(2)
+    return in_hundredths(amounts) if ((amounts.abs() >= 1) | (amounts == 0)).all() else amounts
+
+
+def in_hundredths(figures: pl.Series) -> pl.Series:
+    """Figures to show with two decimals each, or with none if all are whole."""
+    if not (figures.abs() < 1e15).all():
+        return figures
+    rounded = figures.round(2)
     return rounded.cast(pl.Decimal(scale=2 if (rounded % 1 != 0).any() else 0))

@@ -23,11 +23,11 @@ class DrawnParts(NamedTuple):
 
 
 def parts_section(drawn: Mapping[str, DrawnParts], seed_name: str) -> Section:
-    """`drawn` is by policy."""
+    """The section on parts, from what is drawn of each policy."""
     figures = []
     for policy, own in drawn.items():
         cut = f" Only the first {DRAWN_PARTS} parts are drawn." * own.is_cut
-        shares = charts.stacked_bars(own.places, "label", PLACES, "task_share")
+        shares = charts.stacked_bars(own.places.with_columns(part="label"), "part", PLACES, "task_share")
         note = f"{seed_name}. A bar ends below 100 % by the share of tasks that never started that part.{cut}"
         figures.append(Figure(f"places-{policy}", "Where each part ran", shares, note, subject=policy))
         if own.timeline.height:

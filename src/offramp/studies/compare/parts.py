@@ -70,7 +70,7 @@ def _graph_parts(system: System) -> pl.DataFrame:
 
 
 def drawn_parts(system: System, run: Run, tasks: pl.DataFrame) -> DrawnParts | None:
-    """The timeline is of the task whose delay is the median of those done, in the largest graph's class."""
+    """What is drawn of a run. Its timeline is of the median task done, among those with the most parts."""
     parts = part_table(system, run, tasks).filter(pl.col("part").is_not_null())
     if parts.is_empty():
         return None

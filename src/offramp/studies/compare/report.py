@@ -56,65 +56,57 @@ class FirstSeed:
 
 
 @dataclass(frozen=True)
-class Judging:
-    """What the policies were measured by."""
+class AllSeeds:
+    """The figures of all seeds, and what the policies were measured by."""
 
+    runs: pl.DataFrame  # policy, train_seed, seed, tasks, the means, and those STAGES and CAUSES that apply
+    site_load: pl.DataFrame  # policy, site, busy_share
+    curves: pl.DataFrame  # policy, train_seed, episode, and the CURVES
+    classes: pl.DataFrame  # policy, class, cost, loss_rate
     bound: float | None = None
     own_cost: str | None = None  # its name
     metrics: Sequence[str] = ()  # the columns of the user's
 
 
-def sections(
-    runs: pl.DataFrame,
-    judging: Judging,
-    site_load: pl.DataFrame,
-    curves: pl.DataFrame,
-    first: FirstSeed,
-    classes: pl.DataFrame,
-) -> list[Section]:
-    """The report's body, with the cheapest policy first throughout.
+def sections(seeds: AllSeeds, first: FirstSeed, place: maps.Backdrop) -> list[Section]:
+    """The report's body, with the cheapest policy first throughout."""
+    means = _means(seeds)
+    policies = means["policy"].to_list()
+    parts = {policy: first.parts[policy] for policy in policies if policy in first.parts}
+    return [
+        _cost(means, seeds),
+        *([_metrics(means, seeds.metrics)] if seeds.metrics else []),
+        _delay(means, first),
+        _losses_and_load(means, seeds.site_load),
+        *([_classes(means, seeds)] if seeds.classes.height else []),
+        *([parts_section(parts, first.name)] if parts else []),
+        *([_learning(seeds.curves)] if seeds.curves.height else []),
+        _maps(policies, seeds.runs, first, place),
+    ]
 
-    | Table | A row for each | Columns |
-    |---|---|---|
-    | `runs` | run | policy, train_seed, seed, tasks; means of cost, energy_j, loss_rate, fairness |
-    | `site_load` | policy and RSU | policy, site, tasks, busy_share |
-    | `curves` | episode | policy, train_seed, episode, reward, loss, greedy_cost |
-    | `classes` | policy and class | policy, class, cost, loss_rate |
 
-    Of `STAGES` and `CAUSES`, those that `runs` has are drawn.
-    """
-    policies = list(ranking(runs))
-    if not policies:
-        return []
+def _means(seeds: AllSeeds) -> pl.DataFrame:
+    """A row for each policy, cheapest first, with the estimate of each measure."""
+    runs, policies = seeds.runs, list(ranking(seeds.runs))
     means = pl.DataFrame({"policy": policies})
-    signed = [*judging.metrics, *(["cost"] if judging.own_cost else [])]
+    signed = [*seeds.metrics, *(["cost"] if seeds.own_cost else [])]
     fairness = [] if runs["fairness"].fill_nan(None).has_nulls() else ["fairness"]
-    for measure in ("cost", "energy_j", *fairness, *_among(STAGES | CAUSES, runs), *judging.metrics):
+    for measure in ("cost", "energy_j", *fairness, *_among(STAGES | CAUSES, runs), *seeds.metrics):
         grids = samples(runs, measure)
         most = 1.0 if measure == "fairness" else math.inf
         estimates = [estimate(grids[policy]).at_most(most) for policy in policies]
         if measure not in signed:
             estimates = [found.not_negative() for found in estimates]
         means = means.hstack(pl.DataFrame([found.columns(measure) for found in estimates]))
-    parts = {policy: first.parts[policy] for policy in policies if policy in first.parts}
-    return [
-        _cost(runs, means, judging),
-        *([_metrics(means, judging.metrics)] if judging.metrics else []),
-        _delay(means, first),
-        _losses_and_load(means, site_load),
-        *([_classes(means, classes, judging)] if classes.height else []),
-        *([parts_section(parts, first.name)] if parts else []),
-        *([_learning(curves)] if curves.height else []),
-        _places(policies, runs, first),
-    ]
+    return means
 
 
 def _among(labels: dict[str, str], frame: pl.DataFrame) -> dict[str, str]:
     return {name: label for name, label in labels.items() if name in frame.columns}
 
 
-def _cost(runs: pl.DataFrame, means: pl.DataFrame, judging: Judging) -> Section:
-    levels = {} if judging.bound is None else {"Lower bound": judging.bound}
+def _cost(means: pl.DataFrame, seeds: AllSeeds) -> Section:
+    levels = {} if seeds.bound is None else {"Lower bound": seeds.bound}
     cost = charts.bars(means, "policy", "cost", levels=levels)
     note = "No policy can go below the bound, though the best possible may lie above it." if levels else ""
     energy = charts.bars(means, "policy", "energy_j")
@@ -127,9 +119,9 @@ def _cost(runs: pl.DataFrame, means: pl.DataFrame, judging: Judging) -> Section:
     if "fairness" in means.columns:
         note = "Jain's index of the vehicles' mean costs: 1 if all are equal."
         items.append(Figure("fairness", "Fairness", charts.bars(means, "policy", "fairness"), note))
-    if (table := differences_table(runs)).frame.height:
+    if (table := differences_table(seeds.runs)).frame.height:
         items.append(table)
-    meaning = f"is your own, {judging.own_cost}" if judging.own_cost else "weighs delay, energy and loss"
+    meaning = f"is your own, {seeds.own_cost}" if seeds.own_cost else "weighs delay, energy and loss"
     text = f"Cost {meaning}. All policies face the same tasks. Whiskers are 95 % intervals."
     return Section("Cost", text, items)
 
@@ -158,8 +150,13 @@ def _delay(means: pl.DataFrame, first: FirstSeed) -> Section:
 
 
 def _losses_and_load(means: pl.DataFrame, site_load: pl.DataFrame) -> Section:
-    causes = charts.stacked_bars(means, "policy", _among(CAUSES, means), "loss_rate")
-    figures = [Figure("losses", "Why tasks were lost", causes, "Share of all tasks, over all seeds.")]
+    causes, note = _among(CAUSES, means), "Shares of all tasks, over all seeds."
+    shares = {f"{cause.removeprefix('lost_')}_share": cause for cause in causes}
+    by_cause = means.select("policy", loss_rate=pl.sum_horizontal(*causes), **shares)
+    bars = charts.stacked_bars(means, "policy", causes, "loss_rate")
+    figures = [
+        Figure("losses", "Why tasks were lost", bars, note if by_cause["loss_rate"].sum() else "None was.")
+    ]
     if site_load.height:
         load = means.select("policy").join(
             site_load.cast({"policy": pl.String}), on="policy", maintain_order="left"
@@ -167,12 +164,13 @@ def _losses_and_load(means: pl.DataFrame, site_load: pl.DataFrame) -> Section:
         load = load.sort(pl.col("busy_share").mean().over("site"), descending=True, maintain_order=True)
         busy = charts.heatmap(load, "policy", "site", "busy_share", "RSUs, busiest first")
         figures.append(Figure("load", "Load per RSU", busy, "The share of the time that its CPU was busy."))
-    return Section("Losses and load", items=figures)
+    return Section("Losses and load", items=[*figures, Table(by_cause, "Causes of loss", note)])
 
 
-def _classes(means: pl.DataFrame, classes: pl.DataFrame, judging: Judging) -> Section:
-    note = "" if judging.own_cost else "It includes the class's weight."
-    ranked = means.select("policy").join(classes.drop_nulls("cost"), on="policy", maintain_order="left_right")
+def _classes(means: pl.DataFrame, seeds: AllSeeds) -> Section:
+    note = "" if seeds.own_cost else "It includes the class's weight."
+    classes = seeds.classes.drop_nulls("cost")
+    ranked = means.select("policy").join(classes, on="policy", maintain_order="left_right")
     cost, losses = (
         charts.heatmap(ranked, "policy", "class", name, "Class") for name in ("cost", "loss_rate")
     )
@@ -212,14 +210,16 @@ def mean_curves(curves: pl.DataFrame, measure: str, series: str) -> pl.DataFrame
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def _places(policies: list[str], runs: pl.DataFrame, first: FirstSeed) -> Section:
+def _maps(policies: list[str], runs: pl.DataFrame, first: FirstSeed, place: maps.Backdrop) -> Section:
     losses = {policy: first.losses.filter(policy=policy) for policy in policies}
     figures = []
     if first.positions.height:
-        replay = maps.replay(first.sites, first.positions, pl.concat(losses.values()), policies, first.end_s)
+        recording = maps.Recording(first.positions, pl.concat(losses.values()), policies, first.end_s)
+        replay = maps.replay(first.sites, recording, place)
         note = f"{first.name}. A frame shows the vehicles at its start, and the lost tasks that arose in it."
         figures.append(Figure("replay", "Replay", replay, note, interactive=True))
-    for policy, drawn in maps.loss_maps(first.sites, first.traffic, losses).items():
+    streets = maps.Backdrop(place.streets)  # a city's buildings are too large to repeat for each policy
+    for policy, drawn in maps.loss_maps(first.sites, first.traffic, losses, streets).items():
         run = runs.filter(policy=policy, seed=first.seed).sort("train_seed").row(0, named=True)
         note = f"{round(run['tasks'] * run['loss_rate']):,} lost in the first seed."
         if not first.is_whole:

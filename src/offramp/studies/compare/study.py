@@ -13,8 +13,9 @@ from offramp.errors import InputError
 from offramp.report.content import Section, Table
 from offramp.runner import warm_workers
 from offramp.studies.compare.parts import part_table
+from offramp.studies.compare.report import AllSeeds, sections
 from offramp.studies.compare.tables import first_seed, site_load, task_table, tasks_to_draw
-from offramp.studies.coverage import coverage_sections
+from offramp.studies.coverage import backdrop_of, coverage_sections
 from offramp.studies.grid import details, summaries
 from offramp.studies.grid.idle import check_keys
 from offramp.studies.grid.jobs import Pool
@@ -33,11 +34,13 @@ from offramp.studies.results import ranking
 from offramp.studies.results.radio import Radio, radio_note
 from offramp.studies.results.rerun import Rerun
 from offramp.studies.results.result import Result
+from offramp.studies.results.scenario_name import scenario_name
 from offramp.vehicular.policies.learned import PAPER
 from offramp.vehicular.policies.own_parts import OwnParts
 from offramp.vehicular.policies.parsing import parse_policies, with_usual_allocator
 from offramp.vehicular.policies.user_files import UserFiles
-from offramp.vehicular.scenario.parsing import BUILT_IN, load_scenario
+from offramp.vehicular.scenario.named import BUILT_IN, is_named
+from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 
 MAX_SAVED_TASKS = 50_000_000
@@ -95,15 +98,25 @@ def compare(
     raise_first_failure([point])
     if point.runs.is_empty():
         raise InputError("no task arrived after warmup_s in any seed: raise duration_s or tasks.rate_hz")
-    return Comparison(point, flags)
+    # A command cannot spell out that a key was unset, so it then starts from the scenario that sets none.
+    is_based = is_named(scenario) and all(key in settings.given() for key in set or {})
+    return Comparison(
+        point, flags, scenario_name(scenario, settings, set), scenario if is_based else BUILT_IN
+    )
 
 
 @dataclass(repr=False)
 class Comparison(Result):
+    """What `compare` returns."""
+
     point: Point
     flags: dict[str, Any]
+    _scenario_name: str
+    _built_in: str  # the scenario that its command starts from
 
-    title = "Offloading policies compared"
+    @property
+    def title(self) -> str:
+        return f"Offloading policies compared on {self._scenario_name}"
 
     @property
     def runs(self) -> pl.DataFrame:
@@ -183,7 +196,7 @@ class Comparison(Result):
         return {"policies": self._entries, "bound": bound} | assumed | own_json([self.point])
 
     def rerun(self) -> Rerun:
-        return scenario_rerun("compare", [self.point], self.flags)
+        return scenario_rerun("compare", [self.point], self.flags, name=self._built_in)
 
     def tables(self) -> Sequence[Table]:
         seeds, tasks = self.runs["seed"].n_unique(), self._entries[0]["tasks"]
@@ -192,7 +205,7 @@ class Comparison(Result):
         is_placed = system.traffic and system.scenario.rsu.sites is None
         placed = ", placed automatically (see rsu.count and rsu.sites)" if is_placed else ""
         note = (
-            f"Means per task over {tasks:,} tasks in {spread}. "
+            f"Scenario: {self._scenario_name}. Means per task over {tasks:,} tasks in {spread}. "
             f"RSUs: {system.site_table.height}{placed}; {in_range:.0f} % of the tasks arise in range."
         )
         best = [row for row, is_cheapest in enumerate(summaries.are_cheapest(self._entries)) if is_cheapest]
@@ -211,12 +224,17 @@ class Comparison(Result):
         return tables
 
     def sections(self) -> Sequence[Section]:
-        from offramp.studies.compare.report import Judging, sections
-
-        point, runs = self.point, self.runs.drop(details.impossible(self.point))
-        judging = Judging(self.bound, point.own.names.get("cost"), list(point.metric_columns.values()))
-        body = sections(runs, judging, site_load(point), self.curves, first_seed(point), self.classes)
-        return body and body + coverage_sections(point.system)
+        point, place = self.point, backdrop_of(self.point.system)
+        seeds = AllSeeds(
+            runs=self.runs.drop(details.impossible(point)),
+            site_load=site_load(point),
+            curves=self.curves,
+            classes=self.classes,
+            bound=self.bound,
+            own_cost=point.own.names.get("cost"),
+            metrics=list(point.metric_columns.values()),
+        )
+        return sections(seeds, first_seed(point), place) + coverage_sections(point.system, place)
 
     def csv_files(self) -> Mapping[str, pl.DataFrame]:
         tasks = {"tasks.csv": self.tasks} if self.flags["save_tasks"] else {}

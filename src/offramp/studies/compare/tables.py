@@ -8,6 +8,7 @@ import polars as pl
 
 from offramp.studies.compare.parts import drawn_parts
 from offramp.studies.compare.report import CURVE_POINTS, FirstSeed
+from offramp.studies.coverage import map_sites
 from offramp.studies.grid.points import Point, Run
 from offramp.vehicular.episodes.replay import replay_frames
 from offramp.vehicular.planning.positions import traffic_sample
@@ -69,10 +70,6 @@ def task_table(point: Point, runs: Sequence[Run]) -> pl.DataFrame:
     return pl.concat(frames)
 
 
-def map_sites(system: System) -> pl.DataFrame:
-    return system.site_table.select("site", "x_m", "y_m").with_columns(range_m=system.sites["range_m"].copy())
-
-
 def first_seed(point: Point) -> FirstSeed:
     system, seed = point.system, point.runs["seed"][0]
     window = _drawn_window(system)
@@ -127,7 +124,7 @@ def _drawn_window(system: System) -> Window:
 
 
 def _run_with_tasks(point: Point, policy: Policy, seed: int, window: Window) -> Run:
-    """Its first training run's, simulated again unless the tasks were kept."""
+    """The run of the policy's first model, simulated again unless its tasks were kept."""
     run = next(run for run in point.results if (run.policy, run.seed) == (policy.label, seed))
     if "id" in run.arrays:
         return run
@@ -145,6 +142,7 @@ def _done_within(tasks: pl.DataFrame) -> pl.DataFrame:
 
 
 def site_load(point: Point) -> pl.DataFrame:
+    """A row for each policy and site, with its `tasks` and the `busy_share` of its CPU."""
     busy_s = max(point.system.busy_and_vehicle_s[0], point.system.scenario.slot_s)
     frames = []
     for policy in point.policies:

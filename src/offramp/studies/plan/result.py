@@ -12,7 +12,7 @@ from offramp.errors import some_of
 from offramp.readers.sites import as_given
 from offramp.report.content import Section, Table
 from offramp.report.wording import percent
-from offramp.studies.coverage import coverage_sections
+from offramp.studies.coverage import backdrop_of, coverage_sections
 from offramp.studies.plan import report
 from offramp.studies.plan.periods import Inputs, road_keys
 from offramp.studies.plan.scrutiny import MORE_TRAFFIC, WORSE_LINK_DB, Scrutiny
@@ -27,6 +27,8 @@ from offramp.vehicular.system.system import System
 
 @dataclass(repr=False)
 class Plan(Result):
+    """What `plan` returns."""
+
     inputs: Inputs
     policy: str
     max_loss: float | None
@@ -41,7 +43,7 @@ class Plan(Result):
 
     @property
     def sites(self) -> pl.DataFrame:
-        """The existing and the new, in the coordinates that came in. A scenario takes it as `rsu.sites`."""
+        """The existing and the new sites, in the coordinates that came in, as `rsu.sites` takes them."""
         return self._all_sites.filter(self.best.choice)
 
     @property
@@ -90,7 +92,7 @@ class Plan(Result):
                 " No task has a deadline, so one that no RSU takes runs on its vehicle, however slowly, "
                 "and is not lost. Set tasks.deadline_s to plan for delay."
             )
-        return f"{finding} on {self.best.seeds:,} fresh seeds.{advice} {self._strain()}"
+        return f"{finding} on {self.best.seeds:,} fresh seeds.{advice} {self._sensitivity()}"
 
     @property
     def site_load(self) -> pl.DataFrame:
@@ -99,7 +101,7 @@ class Plan(Result):
 
     @cached_property
     def radios(self) -> list[Radio]:
-        """For each period, with the chosen sites."""
+        """Each period's radio, with the chosen sites."""
         return list(map(Radio.of, self._built))
 
     @property
@@ -138,8 +140,11 @@ class Plan(Result):
         return self._rerun
 
     def tables(self) -> Sequence[Table]:
+        return [*self.page_tables(), report.curve_table(self.inputs, self._curve)]
+
+    def page_tables(self) -> Sequence[Table]:
         note = "The 95 % interval is only the seeds' noise. A real radio or traffic may differ by far more."
-        tables = [Table(self._priced(self.summary), note=note)]
+        tables = [Table(report.with_currency(self.inputs, self.summary), note=note)]
         if len(self.inputs.periods) > 1:
             periods = zip(self.inputs.periods, self.best.loss_rates, strict=True)
             rows = [
@@ -147,26 +152,19 @@ class Plan(Result):
             ]
             tables.append(Table(pl.DataFrame(rows), "Periods"))
         if self.sites.height:
-            tables.append(Table(self._priced(report.order(self.sites)), "Sites"))
+            tables.append(report.site_table(self.inputs, self.sites))
             note = (
                 "Each site's share of all tasks, or of their parts, and of the time that its cores are busy."
             )
-            tables.append(Table(self.site_load, "Load", note))
-        return [
-            *tables,
-            Table(
-                self._priced(self.curve),
-                "Loss against price",
-                "Each step is the best choice found at its price.",
-            ),
-        ]
+            tables.append(Table(self.site_load, "Load", note, file="site-load.csv"))
+        return tables
 
     def sections(self) -> Sequence[Section]:
-        choices = [step.choice for step in self.steps]
+        place = backdrop_of(self.inputs.periods[0].system)
         return [
-            report.where(self.inputs, self.best.choice),
-            *(coverage_sections(self._built[0]) if self.best.choice.any() else []),
-            report.what_money_buys(self.inputs, self.curve, choices, self.max_loss),
+            report.map_section(self.inputs, self.best.choice, place),
+            report.curve_section(self.inputs, self._curve),
+            *(coverage_sections(self._built[0], place) if self.best.choice.any() else []),
         ]
 
     def csv_files(self) -> Mapping[str, pl.DataFrame]:
@@ -187,6 +185,13 @@ class Plan(Result):
         if blocked := self._names(~candidates.is_for_sale & ~candidates.is_existing):
             remarks.append(f"Not offered, since an existing site has their pole: {some_of(blocked, 10)}.")
         return remarks
+
+    @property
+    def _curve(self) -> report.Curve:
+        choices = [step.choice for step in self.steps]
+        answer = next(row for row, choice in enumerate(choices) if (choice == self.best.choice).all())
+        misses_target = self.max_loss is not None and self.best.most_loss > self.max_loss
+        return report.Curve(self.curve, choices, answer, self.max_loss, misses_target)
 
     @cached_property
     def _built(self) -> list[System]:
@@ -209,9 +214,6 @@ class Plan(Result):
 
     def _money(self, amount: float) -> str:
         return f"{amount:,.10g} {self.inputs.currency or ''}".rstrip()
-
-    def _priced(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return report.with_currency(self.inputs, frame)
 
     def _names(self, choice: Any) -> list[str]:
         return self.inputs.table.rows["site"].filter(choice).to_list()
@@ -239,7 +241,7 @@ class Plan(Result):
         applies = {"new": candidates.is_existing.any(), "price": candidates.has_prices, "currency": currency}
         return pl.DataFrame(rows).drop(name for name, it_does in applies.items() if not it_does)
 
-    def _strain(self) -> str:
+    def _sensitivity(self) -> str:
         _, losing_half, worse_link, more_traffic = self.scrutiny
         link = f"{percent(worse_link.mean)} with links {WORSE_LINK_DB} dB worse, and " if worse_link else ""
         who = "vehicles" if self.inputs.periods[0].scenario.traffic.points is None else "users"

@@ -12,7 +12,7 @@ from offramp.readers.trace import Trace
 
 
 def own_columns(table: SiteTable) -> pl.DataFrame:
-    """Headed so that the sites read back as they were: one that the user had us skip starts with #."""
+    """The user's own columns. One that would read back as one of Offramp's gets # before its header."""
 
     def safe(header: str) -> str:
         with suppress(InputError):

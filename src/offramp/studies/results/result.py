@@ -11,7 +11,7 @@ import polars as pl
 
 from offramp import __version__
 from offramp.errors import printable, tell
-from offramp.report.content import Section, Table
+from offramp.report.content import Report, Section, Table
 from offramp.report.latex import as_latex
 from offramp.report.tables import as_text, write_csv
 from offramp.studies.results.out_folder import fill_folder
@@ -21,9 +21,12 @@ LIBRARIES = ("numpy", "numba", "scipy", "polars", "jax", "optax", "highspy")
 
 
 class Result(ABC):
-    """A subclass gives the abstract members, and any of `title`, `tables`, `sections` and `csv_files`."""
+    """A study's answer. A subclass gives the abstract members, and overrides any of the others."""
 
-    title = "Results"
+    @property
+    def title(self) -> str:
+        """What the page is about."""
+        return "Results"
 
     @property
     @abstractmethod
@@ -67,6 +70,10 @@ class Result(ABC):
         """What is shown with the answer, everywhere. The first is also summary.tex."""
         return [Table(self.summary)]
 
+    def page_tables(self) -> Sequence[Table]:
+        """The tables that open the page, where those differ. Unlike a terminal, it has room for all rows."""
+        return self.tables()
+
     def sections(self) -> Sequence[Section]:
         """The report's body. Called only on saving."""
         return []
@@ -105,7 +112,7 @@ class Result(ABC):
         faults: list[BaseException] = []
 
         def write(draft: Path) -> None:
-            tables, notices = list(self.tables()), self._notices()
+            tables, notices = list(self.page_tables()), self._notices()
             tables[:1] = [replace(table, footnote=self.terms or "") for table in tables[:1]]
             latex = as_latex(tables[0] if tables else Table(self.summary))
             (draft / "summary.tex").write_text(latex, encoding="utf-8")
@@ -113,14 +120,15 @@ class Result(ABC):
                 write_csv(frame, draft / name)
             for name, text in self.text_files().items():
                 (draft / name).write_text(text, encoding="utf-8")
+            report = Report(self.title, self.answer, tables, [], record, notices)
             try:
-                write_report(draft, self.title, self.answer, tables, self.sections(), record, notices)
+                write_report(draft, replace(report, sections=self.sections()))
             except OSError:
                 raise  # the disk's fault: the folder stays as it was
             except (Exception, pl.exceptions.PanicException) as fault:  # the tables may have taken hours
                 faults.append(fault)
-                notices.append(f"The figures could not be made: {fault}")
-                write_report(draft, self.title, self.answer, tables, [], record, notices)
+                notice = f"The figures could not be made: {fault}"
+                write_report(draft, replace(report, notices=[*notices, notice]))
 
         fill_folder(Path(folder), write, record, map(Path, rerun.inputs), overwrite)
         for fault in faults:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 CONFIDENCE = 0.95
+ROUNDING = 1e-12  # of two means; a smaller difference is none
 Name = TypeVar("Name")
 
 
@@ -24,11 +25,11 @@ class Estimate:
     high: float | None
 
     def columns(self, name: str) -> dict[str, float | None]:
-        """As cells of a summary table."""
+        """The estimate as cells of a summary table."""
         return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
 
     def not_negative(self) -> "Estimate":
-        """Of a measure that cannot be, however wide a t interval is."""
+        """The estimate with its interval cut at zero, for a measure that cannot be negative."""
         return self if self.low is None else Estimate(self.mean, max(0.0, self.low), self.high)
 
     def at_most(self, limit: float) -> "Estimate":
@@ -37,6 +38,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Difference:
+    """The estimate of a difference, and the test of whether it is zero."""
+
     estimate: Estimate
     p: float | None  # two-sided; None where nothing was repeated
 
@@ -52,7 +55,10 @@ def estimate(sample: ArrayLike) -> Estimate:
 
 
 def partial_estimate(sample: ArrayLike) -> Estimate | None:
-    """Of a measure that is NaN in some runs. Those take their seed's mean; a seed with none is left out."""
+    """The estimate of a measure that is NaN in some runs.
+
+    Those take their seed's mean, and a seed with no value is left out.
+    """
     grid = _grid(sample)
     if (is_missing := np.isnan(grid)).all():
         return None
@@ -63,7 +69,7 @@ def partial_estimate(sample: ArrayLike) -> Estimate | None:
 
 
 def share_estimate(sample: ArrayLike, trials: float) -> Estimate:
-    """Of a share, such as the loss rate, seen over `trials` tasks in all the seeds.
+    """The estimate of a share, such as the loss rate, seen over `trials` tasks in all the seeds.
 
     Losses come in bursts, which the t interval allows for. But it vanishes where the seeds happen to agree,
     as when none has a loss, so it is widened to the binomial interval wherever that reaches further.
@@ -76,7 +82,7 @@ def share_estimate(sample: ArrayLike, trials: float) -> Estimate:
 
 
 def binomial_interval(share: float, trials: float) -> tuple[float, float]:
-    """Clopper and Pearson's."""
+    """Clopper and Pearson's interval of a share."""
     from scipy.special import betaincinv
 
     hits, misses, tail = share * trials, (1 - share) * trials, (1 - CONFIDENCE) / 2
@@ -90,7 +96,8 @@ def difference(sample: ArrayLike, reference: ArrayLike) -> Difference:
     grids = _grid(sample), _grid(reference)
     if grids[0].shape[1] != grids[1].shape[1]:
         raise ValueError("paired samples need the same seeds")
-    return _test(grids[0].mean(axis=0) - grids[1].mean(axis=0), grids)
+    own, other = (grid.mean(axis=0) for grid in grids)
+    return _test(np.where(np.abs(own - other) < ROUNDING * np.abs(other), 0.0, own - other), grids)
 
 
 def differences(samples: Mapping[str, ArrayLike], reference: ArrayLike) -> dict[str, Difference]:

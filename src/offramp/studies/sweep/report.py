@@ -22,7 +22,7 @@ MAX_PANELS = 6  # for each axis: the combinations of the other axes that are dra
 def axis_section(
     axes: Sequence[Axis], along: int, summaries: Sequence[pl.DataFrame], metrics: Iterable[str] = ()
 ) -> Section:
-    """`summaries` has each point's, in the order of `combinations`, with columns for the user's `metrics`."""
+    """The charts along one axis, from each point's summary, in the order of `combinations`."""
     measures = MEASURES | {column: heading(column) for column in metrics}
     axis, others = axes[along], [*axes[:along], *axes[along + 1 :]]
     lengths = [len(one.steps) for one in axes]
@@ -43,7 +43,7 @@ def axis_section(
         frame = pl.concat(rows, how="diagonal_relaxed")
         held = ", ".join(map(described, steps))
         for measure, name in measures.items():
-            lines = charts.lines(frame, "x", measure, "policy", ticks=ticks, x_title=title)
+            lines = charts.lines(frame, charts.XAxis("x", title, ticks), measure, "policy")
             file = f"{measure.replace('_', '-')} by {' '.join(axis.keys)}" + (f" at {held}" if held else "")
             file = re.sub(r"(?<=[ \[])-(?=\d)", "minus ", file)  # a file's name keeps no sign
             figures.append(Figure(file, name, lines, subject=held))
@@ -69,7 +69,7 @@ def _places(axis: Axis) -> tuple[list[Any], dict[float, str] | None]:
 
 
 def _ends(value: Any) -> list[float]:
-    """Of a number or a range; none of anything else."""
+    """The ends of a range, or a number alone; none for anything else."""
     ends = value if isinstance(value, list) else [value]
     return ends if all(type(end) in (int, float) for end in ends) else []
 

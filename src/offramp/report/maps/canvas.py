@@ -6,29 +6,41 @@ to pan and zoom.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from offramp.errors import printable
 from offramp.report import style
 from offramp.report.content import Chart
-from offramp.report.style import amount, chart, layer
 
 FAR_SHARE = 0.1  # on each side, of the places that may lie so far from the rest as to be left outside
 FAR_SPANS = 1.5  # how far that is, in widths of the rest
-ZOOM_DETAIL = 10  # positions are kept to this fraction of a pixel
+GRID_STEPS = 6000  # along the longer side; positions are rounded to one
+# The most that a saved map takes, with a scale bar or with axes. The page fits it anew.
+SIZE, SIZE_WITH_AXES = (style.FIGURE_WIDTH,) * 2, (style.WIDTH - 10, style.FIGURE_WIDTH)
+LEGEND_LETTERS = 48
 
 
-class Look(NamedTuple):
+class Marker(NamedTuple):
     colour: str
     shape: str
 
     def mark(self, **more: Any) -> dict[str, Any]:
         filled = {"type": "point", "filled": True, "opacity": 1}
         return filled | {"color": self.colour, "shape": self.shape, **more}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """Layers, from the bottom up, and their entries in the legend. Adding another draws it on top."""
+
+    layers: list[Chart] = field(default_factory=list)
+    legend: dict[str, Marker] = field(default_factory=dict)
+
+    def __add__(self, above: "Drawing") -> "Drawing":
+        return Drawing(self.layers + above.layers, self.legend | above.legend)
 
 
 @dataclass(frozen=True)
@@ -43,11 +55,12 @@ class Canvas:
     def around(
         cls,
         frames: Sequence[pl.DataFrame],
-        reach_m: float,
-        size: tuple[int, int],
+        range_m: float,
+        *,
         kept: Sequence[pl.DataFrame] = (),
+        size: Sequence[int] = SIZE,
     ) -> "Canvas":
-        """The least that shows all the `kept` places, and the frames' but for any far from the rest."""
+        """The least canvas that shows the `kept` places, and the frames' but for any far from the rest."""
         places = np.concatenate([frame.select("x_m", "y_m").to_numpy() for frame in (*kept, *frames)])
         places = places if len(places) else np.zeros((1, 2))
         first = np.quantile(places, FAR_SHARE, axis=0, method="lower")
@@ -58,39 +71,44 @@ class Canvas:
         low, high = places[is_shown].min(axis=0), places[is_shown].max(axis=0)
         span_m = max(high - low) or 1000
         # A straight road has no height, so its canvas is as high as the ranges reach, within reason.
-        size_m = np.maximum(high - low, max(2 * min(reach_m, span_m / 3), span_m / 7)) + span_m / 15
+        size_m = np.maximum(high - low, max(2 * min(range_m, span_m / 3), span_m / 7)) + span_m / 15
         m_per_pixel = float(max(size_m / size))
         pixels = (size_m / m_per_pixel).round().astype(int).tolist()
         extent_m = [*places.min(axis=0).tolist(), *places.max(axis=0).tolist()]
         return cls(tuple(((low + high) / 2).tolist()), m_per_pixel, pixels[0], pixels[1], extent_m)
 
+    @property
+    def step_m(self) -> float:
+        return self.m_per_pixel * max(self.width, self.height) / GRID_STEPS
+
     def pixels(self) -> tuple[pl.Expr, pl.Expr]:
-        """Right of and below the centre."""
+        """A row's position in pixels, right of and below the centre."""
         x_m, y_m = self.centre_m
         return (pl.col("x_m") - x_m) / self.m_per_pixel, (y_m - pl.col("y_m")) / self.m_per_pixel
 
-    def count_outside(self, places: pl.DataFrame) -> int:
+    def legend_entry(self, label: str, places: pl.DataFrame, marker: Marker) -> dict[str, Marker]:
+        """An entry for any places, which counts those that lie outside."""
         right, down = self.pixels()
-        return places.filter((right.abs() > self.width / 2) | (down.abs() > self.height / 2)).height
+        if outside := places.filter((right.abs() > self.width / 2) | (down.abs() > self.height / 2)).height:
+            label += f", {outside:,} further out"
+        return {label: marker} if places.height else {}
 
     def draw(self, frame: pl.DataFrame, mark: dict[str, Any], **encoding: Any) -> Chart:
         """A mark at each row's `x_m` and `y_m`."""
         for index, (channel, length) in enumerate((("x", "width"), ("y", "height"))):
             ends = ", ".join(f"view[{index}] {sign} view[2] * {length} / 2" for sign in "-+")
-            axis = amount(channel, f"{channel} (m)", domain={"expr": f"[{ends}]"}, nice=False, zero=False)
-            ticks = {"expr": f"max(2, {length} / 90)"}
-            axis["axis"] |= {"grid": False, "tickCount": ticks, "format": ",~f"}
-            encoding[channel] = axis
-        decimals = max(0, math.ceil(math.log10(ZOOM_DETAIL / self.m_per_pixel)))
+            scale = {"domain": {"expr": f"[{ends}]"}, "nice": False, "zero": False}
+            encoding[channel] = {"field": channel, "type": "quantitative", "scale": scale, "axis": None}
+        decimals = max(0, math.ceil(-math.log10(self.step_m)))
         rounded = frame.with_columns(pl.col("x_m", "y_m").round(decimals)).rename({"x_m": "x", "y_m": "y"})
-        return layer(rounded, {"clip": True, **mark}, **encoding)
+        return style.layer(rounded, {"clip": True, **mark}, **encoding)
 
     def strokes(self, frame: pl.DataFrame, colour: str, width: float, by: str | None = None) -> Chart:
         """Each row as a dot, or as a line if it has `to_x_m` and `to_y_m`.
 
         Thousands of marks are slow to draw and large to store, so all are one path, or one for each `by`.
         """
-        right, down = ((axis * ZOOM_DETAIL).round().cast(pl.Int64) for axis in self.pixels())
+        right, down = self._steps()
         frame = frame.with_columns(path=pl.format("M{},{}", right, down))
         if "to_x_m" in frame.columns:
             frame, end = frame.with_columns(x_m="to_x_m", y_m="to_y_m"), pl.format("L{},{}", right, down)
@@ -101,50 +119,53 @@ class Canvas:
         return self._paths(paths, stroke=colour, strokeWidth=width, strokeCap="round")
 
     def areas(self, corners: pl.DataFrame, colour: str) -> Chart:
-        """Polygons, likewise as one path. The corners of each `ring` are in order."""
-        right, down = ((axis * ZOOM_DETAIL).round().cast(pl.Int64) for axis in self.pixels())
+        """Polygons as one path. The corners of each `ring` are in order."""
+        right, down = self._steps()
         move = pl.when(pl.col("ring").is_first_distinct()).then(pl.lit("M")).otherwise(pl.lit("L"))
         paths = corners.select(path=pl.format("{}{},{}", move, right, down).str.join(""))
         return self._paths(paths, filled=True, fill=colour)
 
-    def _paths(self, paths: pl.DataFrame, **look: Any) -> Chart:
+    def _steps(self) -> list[pl.Expr]:
+        return [(axis * self.m_per_pixel / self.step_m).round().cast(pl.Int64) for axis in self.pixels()]
+
+    def _paths(self, paths: pl.DataFrame, **paint: Any) -> Chart:
         paths = paths.filter(pl.col("path") != "").with_columns(x_m=self.centre_m[0], y_m=self.centre_m[1])
         # A symbol's path is in units of half the side of a square of its size.
-        size = {"expr": f"pow({2 * self.m_per_pixel / ZOOM_DETAIL} / view[2], 2)"}
+        size = {"expr": f"pow({2 * self.step_m} / view[2], 2)"}
         mark = {"type": "point", "size": size, "opacity": 1, "shape": {"expr": "datum.path"}}
-        return self.draw(paths, mark | look)
+        return self.draw(paths, mark | paint)
 
-    def chart(
-        self,
-        layers: list[Chart],
-        legend: dict[str, Look],
-        params: Sequence[dict[str, Any]] = (),
-        *,
-        scale_bar: bool = False,
-        **more: Any,
-    ) -> Chart:
-        """A scale bar takes the place of the axes."""
-        layers = [*layers, self._legend(legend)]
-        params = [{"name": "view", "value": [*self.centre_m, self.m_per_pixel]}, *params]
-        if scale_bar:
-            for part in layers:
-                part["encoding"]["x"]["axis"] = part["encoding"]["y"]["axis"] = None
-            layers += _SCALE_BAR
-            params += _SCALE_BAR_PARAMS
-            more["view"] = {"stroke": style.GREY, "strokeWidth": 0.5}
-        usermeta = {"extent_m": self.extent_m}
-        return chart(layers, width=self.width, height=self.height, params=params, usermeta=usermeta, **more)
-
-    def _legend(self, looks: dict[str, Look]) -> Chart:
-        labels = pl.DataFrame({"series": [*map(printable, looks)]}, {"series": pl.String})
-        labels = labels.select(style.text("series"), x_m=self.centre_m[0], y_m=self.centre_m[1])
-        legend = {"labelExpr": "truncate(datum.label, 50, 'center')", "columns": 2}
-        return self.draw(
-            labels,
-            {"type": "point", "filled": True, "size": 0},
-            color=style.keyed(labels, [look.colour for look in looks.values()], symbolSize=70, **legend),
-            shape=style.keyed(labels, [look.shape for look in looks.values()], symbolSize=70, **legend),
+    def chart(self, drawing: Drawing, *, has_axes: bool = False) -> Chart:
+        """The finished map, with its legend, and with a scale bar unless it has axes in metres."""
+        room = SIZE_WITH_AXES[0] if has_axes else SIZE[0]
+        layers = [*drawing.layers, self._legend(drawing.legend, room)]
+        return style.chart(
+            list(map(_with_axes, layers)) if has_axes else layers + _SCALE_BAR,
+            width=self.width,
+            height=self.height,
+            params=[{"name": "view", "value": [*self.centre_m, self.m_per_pixel]}, *_SCALE_BAR_PARAMS],
+            view={"stroke": None if has_axes else style.GREY, "strokeWidth": 0.5},
+            usermeta={"extent_m": self.extent_m, "margin": style.FIGURE_WIDTH + 12 - room},
         )
+
+    def _legend(self, markers: dict[str, Marker], room: float) -> Chart:
+        labels = pl.DataFrame({"series": list(markers)}, {"series": pl.String})
+        labels = labels.select(style.text("series"), x_m=self.centre_m[0], y_m=self.centre_m[1])
+        looks = {"color": [one.colour for one in markers.values()]}
+        looks["shape"] = [one.shape for one in markers.values()]
+        encoding = {
+            channel: style.legend(labels["series"], own, room, LEGEND_LETTERS, symbolSize=70)
+            for channel, own in looks.items()
+        }
+        return self.draw(labels, {"type": "point", "filled": True, "size": 0}, **encoding)
+
+
+def _with_axes(layer: Chart) -> Chart:
+    encoding = dict(layer["encoding"])
+    for channel, length in (("x", "width"), ("y", "height")):
+        ticks = {"tickCount": {"expr": f"max(2, {length} / 90)"}, "format": ",~f", "grid": False}
+        encoding[channel] = encoding[channel] | {"axis": {"title": f"{channel} (m)", **ticks}}
+    return layer | {"encoding": encoding}
 
 
 # The longest of 1, 2 or 5 times a power of ten that fits in a quarter of the canvas.
@@ -153,24 +174,13 @@ _SCALE_BAR_PARAMS = [
     {"name": "decade_m", "expr": "pow(10, floor(log(room_m) / LN10))"},
     {"name": "bar_m", "expr": "decade_m * (room_m >= 5 * decade_m ? 5 : room_m >= 2 * decade_m ? 2 : 1)"},
 ]
+_BAR = {"type": "rule", "x2": {"expr": "10 + bar_m / view[2]"}, "y2": {"expr": "height - 10"}, "size": 3}
+_LENGTH = {"expr": "bar_m < 1000 ? format(bar_m, '~r') + ' m' : bar_m / 1000 + ' km'"}
 _SCALE_BAR: list[Chart] = [
     {
         "data": {"values": [{}]},
         "mark": {"color": style.INK, **mark},
         "encoding": {"x": {"value": 10}, "y": {"value": {"expr": f"height - {above}"}}},
     }
-    for above, mark in {
-        10: {
-            "type": "rule",
-            "x2": {"expr": "10 + bar_m / view[2]"},
-            "y2": {"expr": "height - 10"},
-            "size": 3,
-        },
-        19: {
-            "type": "text",
-            "text": {"expr": "bar_m < 1000 ? format(bar_m, '~r') + ' m' : bar_m / 1000 + ' km'"},
-            "align": "left",
-            "fontSize": 10,
-        },
-    }.items()
+    for above, mark in ((10, _BAR), (19, {"type": "text", "text": _LENGTH, "align": "left"}))
 ]
