@@ -5,6 +5,7 @@ from scipy import stats
 
 from offramp.studies.compare.report import mean_curves
 from offramp.studies.results.ranking import answer, clear_winners, differences_table, finding, samples
+from offramp.studies.sweep.headline import headline
 
 
 def runs_of(**costs):
@@ -76,6 +77,31 @@ def test_a_winner_that_loses_clearly_more_tasks_is_said_to(losses, tasks, said):
     costs = pl.col("policy").replace_strict({"a": 1.0, "b": 2.0, "c": 3.0})
     runs = runs_of(**losses).with_columns(loss_rate="cost", cost=costs, tasks=tasks)
     assert finding(runs) == answer(runs) + (said and f" But a loses more tasks than {said}")
+
+
+def test_a_sweeps_headline_counts_the_points_that_its_table_marks():
+    def said(*points):
+        runs = [runs_of(**costs) for costs in points]
+        return headline(runs, clear_winners(runs))
+
+    sure, unsure = {"a": [1, 1.001, 1], "b": [2, 2, 2]}, {"a": [1, 9, 17], "b": [20, 9, 1]}
+    assert said(sure, *[unsure] * 9) == (
+        "The cheapest policy is a at 10 of 10 points, 10 to 50 % below b. "
+        "The lead is significant at 1 of those points; at the rest it could be chance."
+    )
+    assert said(
+        sure | {"c": [3] * 3}, {"a": [3], "b": [3], "c": [4]}, {"a": [1], "b": [1], "c": [1]}
+    ).startswith(
+        "The cheapest policy is a at 2 of 3 points (1 tied), 25 to 50 % below the next; "
+        "b at 1 (1 tied), 25 % below c. At the other 1, none is cheaper than another."
+    )
+    assert "a at 1 of 1 point, 3.0 below b." in said({"a": [-2], "b": [1]})
+
+
+def test_costs_that_differ_by_rounding_do_not_differ():
+    costs = np.array([0.1, 0.7, 0.3, 0.9])
+    row = differences_table(runs_of(a=costs, b=costs * (1 + 4e-16))).frame.row(0, named=True)
+    assert (row["extra_cost"], row["significant"]) == (0, False)
 
 
 def test_samples_are_ordered_and_leave_out_a_seed_that_one_run_lacks():

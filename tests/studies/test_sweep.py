@@ -1,3 +1,4 @@
+import re
 import shlex
 import xml.etree.ElementTree as ET
 from pathlib import Path
@@ -100,13 +101,14 @@ def test_unclear_points_are_refused(command, arguments, message):
     assert (printed.status, message in printed.err) == (2, True)
 
 
-def test_the_headline_names_only_winners_that_are_not_chance():
+def test_the_headline_gives_the_lead_and_says_whether_it_could_be_chance():
     def answer(seeds):
         vary = {"rsu.cpu_ghz": [5, 6]}
         return offramp.sweep(vary=vary, policies="local,marginal", seeds=seeds, jobs=1).answer
 
-    assert answer(5) == "The cheapest policy is marginal at 2 of 2 points."
-    assert answer(1).startswith("No policy is significantly the cheapest")
+    lead = r"The cheapest policy is marginal at 2 of 2 points, \d+( to \d+)? % below local\. "
+    assert re.fullmatch(lead + r"Every lead is significant\.", answer(5))
+    assert re.fullmatch(lead + r"No lead is significant: try more seeds\.", answer(1))
 
 
 def test_only_what_is_missing_or_changed_runs_again(command):

@@ -19,7 +19,7 @@ from offramp.studies.results.rerun import Rerun
 from offramp.studies.results.result import Result
 from offramp.studies.results.statistics import estimate
 from offramp.studies.sweep.axes import SCENARIO
-from offramp.studies.sweep.study import Sweep
+from offramp.studies.sweep.result import Sweep
 from offramp.vehicular.policies.parsing import Policy
 from offramp.vehicular.scenario.named import BENCHMARK, EDITION
 
@@ -171,7 +171,7 @@ class Benchmark(Result):
     def _grid_table(self) -> Table:
         note = f"The mean cost over the mean {self._reference}. The score is their geometric mean."
         shown = self.grid.with_columns(pl.col(pl.Float64).round(2).cast(pl.Decimal(scale=2)))
-        return Table(shown, f"Cost over the {self._reference}", note)
+        return Table(shown, f"Cost over the {self._reference}", note, verbatim=self.names, file="grid.csv")
 
     def _finding(self) -> str:
         scores = ranking.ranking(self._scores)

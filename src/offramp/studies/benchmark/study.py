@@ -14,7 +14,7 @@ from offramp.studies.grid.own_model import check_channel
 from offramp.studies.grid.points import Point, check_counts, evaluate, train_missing
 from offramp.studies.grid.rerunning import as_toml, policy_flags
 from offramp.studies.sweep.axes import SCENARIO, checked_axes, combinations
-from offramp.studies.sweep.study import Sweep
+from offramp.studies.sweep.result import Sweep
 from offramp.vehicular.policies.learned import PAPER
 from offramp.vehicular.policies.own_parts import OwnParts
 from offramp.vehicular.policies.parsing import as_spelled
