@@ -25,7 +25,7 @@ from offramp.vehicular.system.system import System
 
 KEPT = ("tasks", "loss_rate")
 TASKS, LOSS = 0, 1
-JOB_S = 0.3  # long enough that making the choice's system, some 4 ms, does not count
+JOB_S = 0.08  # short enough to share one choice among cores, and long beside the 4 ms that its system takes
 LEAST_RUN_S = 1e-3  # however few its tasks
 
 Figures = NDArray[np.float64]  # [runs that had tasks, KEPT]

@@ -19,7 +19,8 @@ from offramp.vehicular.system.channels import choose_channels, given_channels
 from offramp.vehicular.system.system import System
 from offramp.vehicular.world.rates import planned_bps, uplink_sinr
 
-POINTS_PER_CANDIDATE = 8
+POINTS_PER_CANDIDATE = 8  # of a trace
+EVEN_POINTS_PER_CANDIDATE = 2  # of a built-in road, along which they lie evenly
 POINTS = 400, 3000  # the fewest and the most
 THINNING = 15  # every so many of a larger sample are more even than a random few
 PERIOD = np.dtype(
@@ -43,6 +44,7 @@ GUESS = np.dtype(
         ("cpu_load", np.float64),  # and how much a site's load adds to that
     ]
 )
+_reordering_sums = kernel_with(fastmath={"reassoc", "nsz"})
 
 
 class SiteSurvey(NamedTuple):
@@ -54,17 +56,20 @@ class SiteSurvey(NamedTuple):
     channels: NDArray[np.int64]  # [candidates], NONE where the table gives none
     remoteness: NDArray[np.float32]  # [periods, candidates, points]: the least serves; infinite out of range
     signal_w: NDArray[np.float32]  # [periods, candidates, points]
+    spans: NDArray[np.int64]  # [periods, candidates, 2]: the first point in range, and one past the last
 
 
 def survey_sites(systems: Sequence[System]) -> SiteSurvey:
-    """Each system has all the candidates as its sites."""
+    """Sample the traffic of each period's system, which has all the candidates as its sites."""
     candidates = len(systems[0].sites)
-    count = int(np.clip(POINTS_PER_CANDIDATE * candidates, *POINTS))
+    each = POINTS_PER_CANDIDATE if any(system.traffic for system in systems) else EVEN_POINTS_PER_CANDIDATE
+    count = int(np.clip(each * candidates, *POINTS))
     remoteness, signal_w = (np.empty((len(systems), candidates, count), np.float32) for _ in range(2))
     sites = np.zeros((len(systems), candidates), systems[0].sites.dtype)
     for period, system in enumerate(systems):
         points = traffic_sample(system, THINNING * count).gather_every(THINNING, THINNING // 2)
-        sites[period] = system.sites
+        longer_axis = max("x_m", "y_m", key=lambda axis: np.ptp(points[axis].to_numpy()))
+        points, sites[period] = points.sort(longer_axis, maintain_order=True), system.sites  # for short spans
         own, x_m, y_m = system.sites[:, None], points["x_m"].to_numpy(), points["y_m"].to_numpy()
         apart_m2, gains = (own["x_m"] - x_m) ** 2 + (own["y_m"] - y_m) ** 2, system.mean_gains(x_m, y_m)
         ranks = apart_m2 if system.has_one_law else -gains
@@ -72,8 +77,10 @@ def survey_sites(systems: Sequence[System]) -> SiteSurvey:
         signal_w[period] = usual_power_w(system) * gains
     periods = np.array([_period(system, count) for system in systems], PERIOD)
     uplinks = np.concatenate([system.laws["uplink"] for system in systems])
+    in_range = np.isfinite(remoteness)
+    spans = np.stack([in_range.argmax(axis=2), count - in_range[..., ::-1].argmax(axis=2)], axis=2)
     return SiteSurvey(
-        periods, sites, uplinks, given_channels(systems[0].site_table, 1)[0], remoteness, signal_w
+        periods, sites, uplinks, given_channels(systems[0].site_table, 1)[0], remoteness, signal_w, spans
     )
 
 
@@ -95,62 +102,88 @@ def _period(system: System, points: int) -> tuple[float, ...]:
     )
 
 
-@kernel_with(fastmath={"reassoc", "nsz"})
+@_reordering_sums
 def estimated_loss(survey: SiteSurvey, number: int, choice: Any, guess: Any) -> float:
-    """In one period, from 0 to 1, as a share of what would be lost with no RSU."""
+    """The loss in one period, from 0 to 1, as a share of what would be lost with no RSU."""
     period, sites, modem = survey.periods[number], survey.sites[number], survey.uplinks[number]
-    points, chosen = survey.remoteness.shape[2], np.nonzero(choice)[0]
-    count = len(chosen)
-    x_m, y_m, channels = np.empty(count), np.empty(count), np.empty(count, np.int64)
-    serving: Any = np.full(points, NONE, np.int32)
-    least = np.full(points, np.inf, np.float32)
-    for place, site in enumerate(chosen):
-        x_m[place] = sites[site].x_m
-        y_m[place] = sites[site].y_m
-        channels[place] = survey.channels[site]
-        remoteness = survey.remoteness[number, site]
-        for point in range(points):
-            serving[point] = place if remoteness[point] < least[point] else serving[point]
-            least[point] = min(least[point], remoteness[point])
-    choose_channels(x_m, y_m, channels, period.channel_count)
+    chosen = np.nonzero(choice)[0]
+    serving, starts, signals_w = _served_points(survey, number, chosen)
+    points, served = len(serving), starts[1:] - starts[:-1]
+    interference_w = _interference_w(survey, number, chosen, serving, served)
+    compute_s = _compute_times_s(period, sites, chosen, guess.cpu_load * served)
+    uploads_s, kept = np.empty(points), 0.0
+    for place in range(len(chosen)):
+        site, own_w = sites[chosen[place]], signals_w[starts[place] : starts[place + 1]]
+        heard_w, airtime_s = guess.airtime * interference_w[place], 0.0
+        for point in range(len(own_w)):
+            radio_bps = planned_bps(modem, site.bandwidth_hz, uplink_sinr(site, own_w[point], heard_w))
+            uploads_s[point] = period.size_bits / (period.link_bps or radio_bps)
+            airtime_s += min(uploads_s[point], period.deadline_s)
+        stretch = 1 + period.shared_band * guess.uplink_load * period.point_rate_hz * airtime_s
+        rest_s, half_lost_s = (
+            period.latency_s + guess.computing * compute_s[place],
+            guess.patience * period.deadline_s,
+        )
+        for point in range(len(own_w)):
+            kept += 1 / (1 + ((rest_s + uploads_s[point] * stretch) / half_lost_s) ** 2)
+    return 1 - kept / points
 
-    served = np.zeros(count)
+
+@kernel
+def _served_points(survey: SiteSurvey, number: int, chosen: Any) -> tuple[Any, Any, Any]:
+    """Each point's place among the chosen sites, or NONE; and where each site's signals start, and those.
+
+    With a site's points side by side, the loops over them are vectorised.
+    """
+    points, sites = survey.remoteness.shape[2], survey.sites[number]
+    serving, least = np.full(points, NONE, np.int32), np.full(points, np.inf, np.float32)
+    for place, site in enumerate(chosen):
+        first, end = survey.spans[number, site]
+        remoteness = survey.remoteness[number, site, first:end]
+        serving_near, least_near = serving[first:end], least[first:end]
+        for point in range(len(remoteness)):
+            serving_near[point] = place if remoteness[point] < least_near[point] else serving_near[point]
+            least_near[point] = min(least_near[point], remoteness[point])
+    least_sinr = -math.inf if survey.periods[number].link_bps else survey.uplinks[number].least_sinr
+    starts, signal_w = np.zeros(len(chosen) + 1, np.int64), survey.signal_w[number]
     for point, place in enumerate(serving):
         if place != NONE:
-            signal = np.float64(survey.signal_w[number, chosen[place], point])
-            if period.link_bps or uplink_sinr(sites[chosen[place]], signal, 0.0) >= modem.least_sinr:
-                served[place] += 1
+            if uplink_sinr(sites[chosen[place]], signal_w[chosen[place], point], 0.0) >= least_sinr:
+                starts[place + 1] += 1
             else:
                 serving[point] = NONE
-    # Each point sends for its share of its site's airtime, which is less at a site with little traffic.
+    for place in range(len(chosen)):
+        starts[place + 1] += starts[place]
+    signals_w, ends = np.empty(points), starts.copy()
+    for point, place in enumerate(serving):
+        if place != NONE:
+            signals_w[ends[place]] = signal_w[chosen[place], point]
+            ends[place] += 1
+    return serving, starts, signals_w
+
+
+@_reordering_sums
+def _interference_w(survey: SiteSurvey, number: int, chosen: Any, serving: Any, served: Any) -> Any:
+    """What each chosen site hears from the points of the other sites on its channel."""
+    points, count, sites = len(serving), len(chosen), survey.sites[number]
+    x_m, y_m, channels = np.empty(count), np.empty(count), np.empty(count, np.int64)
+    shares, interference_w = np.empty(count, np.float32), np.empty(count)
+    for place, site in enumerate(chosen):
+        x_m[place], y_m[place], channels[place] = sites[site].x_m, sites[site].y_m, survey.channels[site]
+        # Each point sends for its share of its site's airtime, which is less at a site with little traffic.
+        shares[place] = 1 / (served[place] + points / count)
+    choose_channels(x_m, y_m, channels, survey.periods[number].channel_count)
     sending, sent_on = np.zeros(points, np.float32), np.full(points, NONE, np.int32)
     for point, place in enumerate(serving):
         if place != NONE:
-            sending[point], sent_on[point] = guess.airtime / (served[place] + points / count), channels[place]
-    interference_w = np.zeros(count)
+            sending[point], sent_on[point] = shares[place], channels[place]
     for place, site in enumerate(chosen):
         signal_w, heard_w, channel = survey.signal_w[number, site], np.float32(0), np.int32(channels[place])
         for point in range(points):
             is_heard = (sent_on[point] == channel) & (serving[point] != np.int32(place))
             heard_w += signal_w[point] * sending[point] * np.float32(is_heard)
         interference_w[place] = heard_w
-
-    upload_s, uplink_load = np.empty(points), np.zeros(count)
-    for point, place in enumerate(serving):
-        if place != NONE:
-            signal = np.float64(survey.signal_w[number, chosen[place], point])
-            sinr = uplink_sinr(sites[chosen[place]], signal, interference_w[place])
-            rate = period.link_bps or planned_bps(modem, sites[chosen[place]].bandwidth_hz, sinr)
-            upload_s[point] = period.size_bits / rate
-            uplink_load[place] += period.point_rate_hz * min(upload_s[point], period.deadline_s)
-    compute_s = _compute_times_s(period, sites, chosen, guess.cpu_load * served)
-    lost = float(points)
-    for point, place in enumerate(serving):
-        if place != NONE:
-            stretch = 1 + period.shared_band * guess.uplink_load * uplink_load[place]
-            delay_s = period.latency_s + upload_s[point] * stretch + guess.computing * compute_s[place]
-            lost -= 1 / (1 + (delay_s / (guess.patience * period.deadline_s)) ** 2)
-    return lost / points
+    return interference_w
 
 
 @kernel
