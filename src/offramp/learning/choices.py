@@ -17,13 +17,13 @@ class Choices(NamedTuple):
 
 
 class Scorers(NamedTuple):
-    """For each choice, a ReLU layer from the common features, its own and a 1, and then its cost."""
+    """A network for each choice: a ReLU layer from the common features, its own and a 1, then its cost."""
 
     hidden: Array  # [choices, inputs, units]
     output: Array  # [choices, units]
 
     def as_network(self, common: int) -> Network:
-        """From the `common` features and then each choice's own, to minus each choice's cost."""
+        """One plain network, from the `common` features and then each choice's own to minus each cost."""
         count, _, units = self.hidden.shape
         each = np.eye(count, dtype=np.float32)
         own = np.einsum("ciu,cd->cidu", self.hidden[:, common:-1], each).reshape(-1, count * units)

@@ -23,7 +23,7 @@ MEAN_POWER = 3  # the final weights are a mean of all, weighed by this power of 
 
 
 class _Weights(NamedTuple):
-    """Choices of one kind share theirs. The last unit is linear."""
+    """The network's parameters. Choices of one kind share theirs, and the last unit is linear."""
 
     common: Array  # [features, units]
     linear: Array  # [kinds, features]
@@ -55,7 +55,10 @@ def _rows_of(spaces: Spaces, drawn: Drawn, discount: Array) -> Array:
 
 
 class Correction:
-    """It starts at zero. `estimate` is a place among a choice's own features, and `unit` a usual cost."""
+    """A network that is added to the estimates, starting at zero.
+
+    `estimate` is a place among a choice's own features, and `unit` a usual cost.
+    """
 
     def __init__(
         self,
@@ -87,7 +90,7 @@ class Correction:
         self.updates = 0
 
     def learn(self, seen: Choices, progress: float) -> None:
-        """Each row serves once. `progress` runs from 0 to 1 over the training."""
+        """Update on some choices, each of which serves once. `progress` runs from 0 to 1."""
         own = seen.own.reshape(len(seen.own), len(self._row_offset) - seen.common.shape[1])
         features = (np.hstack([seen.common, own]) - self._row_offset) / self._row_scale
         unexplained = (seen.costs - (seen.own[..., self._estimate] * seen.surprises).sum(axis=1)) / self._unit
@@ -110,7 +113,7 @@ class Correction:
         return self._in_natural_units(self._state.online_parameters())
 
     def mean(self) -> Scorers:
-        """Far less noisy than the latest."""
+        """The scorers of the mean weights, which are far less noisy than the latest."""
         return self._in_natural_units(self._state.target_parameters())
 
     def _in_natural_units(self, weights: _Weights) -> Scorers:

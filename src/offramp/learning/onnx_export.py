@@ -14,7 +14,7 @@ IR_VERSION = 8  # the one that came with opset 17; a later one would shut out ol
 
 
 def to_onnx(model: Model) -> bytes:
-    """From `observations`, and `allowed` if it trained with masks, to `action` and `outputs`, as `Model`."""
+    """The model as a graph from `observations`, and `allowed` if it has masks, to `action` and `outputs`."""
     onnx = import_extra("onnx", "onnx")
     helper, types = onnx.helper, onnx.TensorProto
     node = helper.make_node

@@ -116,7 +116,7 @@ def _by_column(name: str, given: ArrayLike, for_mask: int, spaces: Spaces) -> ND
 
 
 def start_jax_on_one_thread() -> None:
-    """Networks this small gain nothing from threads. A program that has loaded JAX keeps its own set-up."""
+    """Load JAX with one thread, all that such small networks can use. One already loaded stays as it is."""
     if "jax" in sys.modules or "PJRT_NPROC" in os.environ:
         return
     os.environ["PJRT_NPROC"] = "1"

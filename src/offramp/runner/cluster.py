@@ -63,7 +63,7 @@ def _run(client: Any, shared: dict[object, Any], death: type[Exception], batches
 
 
 def _submit(client: Any, shared: dict[object, Any], batch: Batch) -> Any:
-    """Each large array is a task that batches depend on: Dask moves it once, and restores it if lost."""
+    """Hand the batches to Dask. Each large array is a task of its own, moved once and restored if lost."""
     arrays = []
 
     def stays_inside(buffer: pickle.PickleBuffer) -> bool:

@@ -36,7 +36,7 @@ _workers = _Workers()
 
 @contextmanager
 def warm_workers() -> Iterator[None]:
-    """Within this, workers live on from one `run_jobs` to the next. Later, their folder may be outdated."""
+    """Keep workers alive from one `run_jobs` to the next. They end with it, as their folder may change."""
     _workers.users += 1
     was_interrupted = False
     try:
@@ -55,7 +55,7 @@ def warm_workers() -> Iterator[None]:
 
 
 def cores_worth_using(seconds: list[float]) -> int:
-    """All, once the time that they would have saved so far pays for starting them."""
+    """The cores for jobs of these lengths: all, once the time forgone so far pays for starting them."""
     if len(seconds) < 2 or sum(seconds) <= TRIFLE_S:
         return 1
     from joblib import cpu_count  # heeds affinity and container limits

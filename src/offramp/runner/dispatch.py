@@ -70,7 +70,7 @@ def _run(jobs: Batch, workers: int | None, cluster: str | None) -> Generator[End
 
 
 def _in_threads(jobs: Batch, workers: int | None) -> Generator[Ended]:
-    """Nothing is started or sent, so this pays for even the shortest jobs."""
+    """Run the jobs in threads. Nothing is started or sent, so this pays for even the shortest."""
     from joblib import cpu_count
 
     threads = ThreadPoolExecutor(workers or cpu_count())
@@ -95,7 +95,7 @@ def _here(jobs: Batch) -> Generator[Ended]:
 
 
 def _surviving(run: Callable[[list[Batch]], Running], batches: list[Batch]) -> Generator[Ended]:
-    """A worker's death is blamed on all that was under way, so each is tried alone before it is given up."""
+    """Run batches through workers' deaths. All that was under way is tried alone before it is given up."""
     for batch in (yield from run(batches)):
         if len(batch) == 1 or (yield from run([batch])):
             for at, job in batch.items():
@@ -104,7 +104,7 @@ def _surviving(run: Callable[[list[Batch]], Running], batches: list[Batch]) -> G
 
 
 def _travellers(jobs: Batch) -> Batch:
-    """Without those whose function holds a lock or an open file, say."""
+    """The jobs that can be sent to a worker: not those whose function holds a lock, say."""
     import cloudpickle
 
     stuck = set()
@@ -118,7 +118,7 @@ def _travellers(jobs: Batch) -> Batch:
 
 
 def _batches(jobs: Batch, cores: int) -> list[Batch]:
-    """Longest first, so that no long job is left to run alone at the end."""
+    """The jobs in batches, longest first, so that no long job is left to run alone at the end."""
     most = min(BATCH_JOBS, len(jobs) // (4 * cores))  # several for each core, since estimates may be far out
     batches: list[Batch] = []
     room_s = 0.0

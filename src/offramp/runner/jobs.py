@@ -34,7 +34,7 @@ Running = Generator[Ended, None, list[Batch]]  # yields batches as they end, and
 
 
 def results_of(outcomes: Iterable[Outcome]) -> list[bytes]:
-    """For work that needs them all: raises the first failure's exception."""
+    """The bytes of every outcome. Raises the first failure's exception."""
     results = []
     for outcome in outcomes:
         if isinstance(outcome, Failure):
@@ -52,12 +52,12 @@ def attempt(job: Job) -> Outcome:
 
 
 def run_batch(batch: Batch) -> Ended:
-    """On a worker."""
+    """Run a batch on a worker."""
     return {at: _portable(attempt(job)) for at, job in batch.items()}
 
 
 def _portable(outcome: Outcome) -> Outcome:
-    """With the traceback as text, and a stand-in for an exception that would not survive pickling."""
+    """An outcome that survives pickling: a traceback becomes text, and an exception may get a stand-in."""
     if not isinstance(outcome, Failure):
         return outcome
     exception: BaseException = RuntimeError(outcome.cause)

@@ -72,7 +72,7 @@ class Store:
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
-        """Only for a moment, so that any command may delete a damaged file and start another."""
+        """A connection, held only for a moment, so that any command may replace a damaged file."""
         self.file.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self.file, WAIT_S)) as database, database:

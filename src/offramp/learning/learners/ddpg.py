@@ -22,7 +22,10 @@ from offramp.learning.network import Array, Network, new_network
 
 @dataclass(frozen=True)
 class DDPG(Learner):
-    """All outputs in a part have the same effect, so the critic learns an action at random points of it."""
+    """An actor with one output, and a critic of it.
+
+    All outputs in a part have the same effect, so the critic learns an action at random points of it.
+    """
 
     noise_width = 2
 

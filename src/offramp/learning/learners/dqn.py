@@ -19,12 +19,12 @@ class DQN(Learner):
     dueling: bool
 
     def new_parameters(self, random: np.random.Generator) -> Network:
-        """§5.4's two streams each have a layer as wide as the last shared one. They lie side by side."""
+        """A Q-network. §5.4's two streams lie side by side, each as wide as the last shared layer."""
         shared, count = (self.spaces.features, *self.hidden), self.spaces.choices
         return new_network((*shared, 2 * shared[-1], 1 + count) if self.dueling else (*shared, count), random)
 
     def exploring_network(self, parameters: Network) -> Network:
-        """Eq. 46, Q = V + A − mean A, is linear in the outputs (V, A), so it folds into the last layer."""
+        """The Q-network. Eq. 46, Q = V + A − mean A, is linear, so it folds into the last layer."""
         if not self.dueling:
             return parameters
         weights, biases = parameters[-1]
@@ -38,7 +38,7 @@ class DQN(Learner):
         return epsilon_greedy(greedy, self.spaces.choices, allowed, epsilon, random)
 
     def loss(self, online: Network, target: Network, batch: Batch) -> tuple[Array, Array]:
-        """Lines 17 and 18 of Algorithm 2."""
+        """The loss and the temporal-difference errors (lines 17 and 18 of Algorithm 2)."""
         online, spaces = self.policy(online), self.spaces
         before, after = spaces.features_of(batch.observations), spaces.features_of(batch.next_observations)
         next_values = run(self.policy(target), after)
@@ -49,7 +49,7 @@ class DQN(Learner):
         return value_loss(errors, batch.weights), errors
 
     def errors_at_storing(self, online: Network, target: Network, batch: Batch) -> Array:
-        """Line 13 of Algorithm 2 takes the target network's maximum, where line 17 is double."""
+        """The errors of Algorithm 2's line 13, which takes the target network's maximum."""
         return dataclasses.replace(self, double=False).loss(online, target, batch)[1]
 
 

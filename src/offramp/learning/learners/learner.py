@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Learner(ABC):
-    """Equal learners share one compiled update."""
+    """An algorithm, for some spaces. Equal learners share one compiled update."""
 
     spaces: Spaces
     hidden: tuple[int, ...]
@@ -75,7 +75,7 @@ class Learner(ABC):
 
 
 def run(network: Network, *inputs: Array) -> Array:
-    """As `forward`, but with a column for each row inside, which fills XLA's vectors however thin a layer."""
+    """A network's outputs, in JAX. Inside, a row is a column, which fills XLA's vectors in thin layers."""
     columns = jnp.concatenate(inputs, axis=1).T
     for number, (weights, biases) in enumerate(network):
         columns = weights.T @ (jnp.where(columns > 0, columns, 0) if number else columns) + biases[:, None]
@@ -102,5 +102,5 @@ def epsilon_greedy(
 
 
 def value_loss(errors: Array, weights: Array) -> Array:
-    """Line 18 of Algorithm 2, halved."""
+    """The weighted Huber loss: line 18 of Algorithm 2, halved."""
     return jnp.mean(weights * optax.huber_loss(errors, delta=HUBER_THRESHOLD))

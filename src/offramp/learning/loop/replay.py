@@ -83,7 +83,7 @@ class PrioritizedReplay(UniformReplay):
         self._drawn: deque[Indices] = deque()  # the places of the blocks whose errors are still to come
 
     def start_rating(self, state: State) -> None:
-        """Lines 13 and 14 of Algorithm 2, for the transitions that were stored since the last call."""
+        """Start on the errors of the transitions stored since the last call (Algorithm 2, lines 13-14)."""
         new, self._rated = self._latest(self.added - self._rated), self.added
         for start in range(0, len(new), RATED_AT_ONCE):
             places = new.take(np.arange(start, start + RATED_AT_ONCE), mode="wrap")

@@ -102,7 +102,7 @@ class Rollout(Memory):
         return values, advantages
 
     def _in_parts(self, function: Callable[[Array], Array], rows: Floats) -> Floats:
-        """All parts have one size, so that one compilation serves. One usually holds a whole rollout."""
+        """A function's value for each row, in parts of one size, so that one compilation serves."""
         size = math.ceil(1.1 * BLOCK_UPDATES * self._settings.transitions_per_update)
         parts = np.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
         return np.concatenate([function(part) for part in parts])[: len(rows)]

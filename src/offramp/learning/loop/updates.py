@@ -36,7 +36,7 @@ class Layout:
 
 
 class State(NamedTuple):
-    """All parameters lie in one vector, so that Adam is one loop, and a call has few arguments."""
+    """The networks and Adam's moments. Each is one vector, so that Adam is one loop."""
 
     online: Array
     target: Array
@@ -44,7 +44,7 @@ class State(NamedTuple):
     layout: Layout
 
     def online_parameters(self) -> Parameters:
-        """As NumPy's arrays."""
+        """The online networks, as NumPy's arrays."""
         return self.layout.as_tree(np.asarray(self.online))
 
     def target_parameters(self) -> Parameters:
@@ -52,7 +52,7 @@ class State(NamedTuple):
 
 
 class Rates(NamedTuple):
-    """Traced, so that one compilation serves all their values."""
+    """The settings that are traced, so that one compilation serves all their values."""
 
     learning_rate: np.float32
     discount: np.float32

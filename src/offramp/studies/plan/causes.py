@@ -46,7 +46,7 @@ def loss_shares(outcomes: Outcomes) -> dict[str, float]:
 
 
 def _remedies(cause: str, scenario: Scenario, allocator: Allocator) -> str:
-    """Those that the scenario has not used up."""
+    """The remedies for a cause that the scenario has not used up."""
     remedies = {
         COVERAGE: {"more candidates": True, "a longer rsu.range_m": True},
         "deadline": {

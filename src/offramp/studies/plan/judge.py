@@ -118,7 +118,7 @@ class Judge:
         ]
 
     def keeps(self, choice: Choice, limit: Limit) -> bool:
-        """It climbs on until the answer is clear. No lower rung overrules one that it has reached."""
+        """Whether a choice keeps the limit. It climbs until that is clear, from the rung it has reached."""
         reached = self._trials.get(choice.tobytes(), Trial(choice)).rung
         for rung in range(min(max(reached, SCREEN), limit.last_rung), limit.last_rung + 1):
             figures = self._climb([choice], rung)[0]
@@ -135,15 +135,15 @@ class Judge:
         return self._afresh([choice], counts)[0]
 
     def sketch(self, choices: Sequence[Choice]) -> list[Measurement]:
-        """With wider intervals than `confirm` gives."""
+        """Measure choices on fresh seeds, with wider intervals than `confirm` gives."""
         return self._afresh(choices, self._sketch_counts)
 
     def sketch_runs(self) -> list[list[Run]]:
-        """Fresh ones for each period, as many as a sketch has."""
+        """Fresh runs for each period, as many as a sketch has."""
         return self._fresh_runs(self._sketch_counts)
 
     def outcomes(self, choice: Choice, period: int) -> Outcomes:
-        """On fresh seeds, enough of them to lose many tasks."""
+        """What became of a choice's tasks, on enough fresh seeds to lose many."""
         runs = self._rungs[self.telling_rung(choice, RANK)][period]
         return self._simulator.outcomes(
             period, choice, [run._replace(seed=next(self._seeds)) for run in runs]
@@ -166,7 +166,7 @@ class Judge:
         return results
 
     def _hope(self, trial: Trial) -> float:
-        """Its loss less what chance may have added, so that what has had few runs gets more."""
+        """A trial's loss less what chance may have added, so that what has had few runs gets more."""
         loss = self.loss(trial.choice)
         error = 0 if trial.rung == FULL else math.sqrt(loss / self._tasks[trial.rung])
         return max(0.0, loss - HOPE_ERRORS * error)

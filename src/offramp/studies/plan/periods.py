@@ -136,7 +136,7 @@ def _with_keys(scenario: Scenario, sites_keys: dict[str, Any]) -> Scenario:
 
 
 def road_keys(scenario: Scenario) -> dict[str, float]:
-    """Those that keep the highway as it is, once a table replaces `rsu.count` and `rsu.spacing_m`."""
+    """The keys that keep the highway as it is, once a table replaces `rsu.count` and `rsu.spacing_m`."""
     if scenario.traffic.source is not None or scenario.given().keys().isdisjoint(ROAD_KEYS.values()):
         return {}
     return {
@@ -146,7 +146,7 @@ def road_keys(scenario: Scenario) -> dict[str, float]:
 
 
 def _along_traffic(systems: Sequence[System]) -> pl.DataFrame:
-    """As a user would give them, since periods in degrees each have their own metres."""
+    """The default candidates, as a user would give them: periods in degrees each have their own metres."""
     tables = [
         as_given(along_traffic(system, 1 / len(systems)), system.traffic.trace if system.traffic else None)
         for system in systems

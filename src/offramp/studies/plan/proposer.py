@@ -70,7 +70,7 @@ class Proposer:
         return [unpacked(result)["choice"] for result in results]
 
     def _evidence(self, budget: float) -> list[Evidence]:
-        """For each period, from some of the choices that were tried."""
+        """The losses of some of the choices that were tried, for each period."""
         trials = sorted(
             self._judge.trials, key=lambda trial: abs(self._candidates.price(trial.choice) - budget)
         )

@@ -39,7 +39,7 @@ class SiteSearch:
         self._judge.glance_at([candidates.is_existing])
 
     def cheapest(self, max_loss: float) -> Measurement:
-        """Measured on fresh seeds. If no choice meets the target, it is the one that lost least."""
+        """The cheapest choice that meets the target, or else the least lossy, measured on fresh seeds."""
         self._limit, too_little = Limit(max_loss, is_sure=True), 0.0
         for budget in self._doubling(self._most):
             choice = self._explore(budget)
@@ -57,19 +57,19 @@ class SiteSearch:
         return self._confirmed(max_loss) or self._judge.confirm(choice)
 
     def least_loss(self, budget: float) -> Measurement:
-        """Measured on fresh seeds."""
+        """The choice within the budget that loses least, measured on fresh seeds."""
         for part in self._doubling(min(budget, self._most)):
             self._explore(part)
         return self._judge.confirm(self._polish(budget, refines=True))
 
     def outcomes(self, answer: Measurement) -> Outcomes:
-        """In its worst period. With no site, no task is in range, so the dearest choice stands in."""
+        """The tasks' fates in the worst period. For an answer with no site, the dearest choice stands in."""
         choice = answer.choice if answer.choice.any() else self._candidates.dearest_choice
         self._judge.glance_at([choice])
         return self._judge.outcomes(choice, answer.worst_period)
 
     def scrutiny(self, answer: Measurement) -> Scrutiny:
-        """Measured on fresh seeds."""
+        """The answer's loads and its losses on a worse day, measured on fresh seeds."""
         return scrutinised(self._simulator, answer, self._judge.sketch_runs())
 
     def curve(self, answer: Measurement, budget: float | None) -> list[Measurement]:
@@ -130,7 +130,7 @@ class SiteSearch:
         return True
 
     def _bisect(self, too_little: float, best: Choice) -> Choice:
-        """Roughly: a choice that only looks too lossy is not tested, since refining comes next."""
+        """A cheaper choice that passes. One that only looks too lossy is not tested, as refining is next."""
         while (price := self._price(best)) - too_little > max(self._price_step, COARSE_RESOLUTION * price):
             self._propose(BETWEEN, best, budget := (too_little + price) / 2)
             choice = self._best_within(budget)

@@ -102,7 +102,7 @@ class Simulator:
     def figures(
         self, choices: Sequence[Choice], runs: Sequence[Sequence[Run]], description: str
     ) -> list[list[Figures]]:
-        """For each choice and period. `runs` has those of each period."""
+        """The figures of each choice in each period. `runs` has those of each period."""
         wanted = [
             (period, choice, part)
             for choice in {choice.tobytes(): choice for choice in choices}.values()

@@ -76,7 +76,7 @@ def plan(
 
 
 def _budget_of(given: float | str) -> float:
-    """As a plan prints it too: 9,000."""
+    """The budget as a number. It may be written as a plan prints it: 9,000."""
     text = str(given).strip()
     if re.fullmatch(r"[1-9]\d{0,2}\.000", text):
         raise InputError(

@@ -91,7 +91,7 @@ def write_outcome(exchange_address: int, address: int, ended: int) -> tuple[floa
 
 @kernel
 def apply_slot_actions(exchange_address: int, address: int) -> int:
-    """As `apply_action`, for a ready part or the coming slot. An action holds for a vehicle's whole tasks."""
+    """Decide a ready part, or each vehicle's whole tasks of the coming slot. Returns as `apply_action`."""
     exchange, state = exchange_at(exchange_address), state_at(address)
     fault, action = first_fault(exchange, exchange.row_count), state.actions[0]
     if fault == NONE and state.batch_size:
@@ -137,7 +137,7 @@ def write_slot_outcome(exchange_address: int, address: int, ended: int) -> int:
 
 @kernel
 def read_actions(exchange_address: int, actions: Any) -> int:
-    """As `apply_action`, with no episode: fill in an Action for each row. A box's `cpu_ghz` is for 1 GHz."""
+    """Fill in an Action for each row, with no episode. A box's `cpu_ghz` is for 1 GHz."""
     exchange = exchange_at(exchange_address)
     fault = first_fault(exchange, len(actions))
     for row in range(len(actions) if fault == NONE else 0):

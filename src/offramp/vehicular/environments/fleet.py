@@ -45,7 +45,7 @@ class Fleet(Environment):
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
-        """Made when first asked for, since a city has a great many agents."""
+        """An agent's space, made when first asked for, since a city has a great many agents."""
         if self._action_spaces[agent] is None:
             self._action_spaces[agent] = self.decisions.actions.space()
         return self._action_spaces[agent]
@@ -68,7 +68,7 @@ class Fleet(Environment):
         return _overview(episode.state.address)
 
     def _info(self, entries: dict[str, Any], logs: Sequence[bytes] = (), vehicle: int = 0) -> Info:
-        """Its `ended` tasks are the vehicle's among those logs."""
+        """An agent's `info`, whose `ended` tasks are the vehicle's among those logs."""
         return new_info(entries, partial(self.decisions.columns.of_vehicle, logs, vehicle))
 
     def _current_episode(self) -> Episode | None:

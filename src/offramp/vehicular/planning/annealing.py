@@ -17,7 +17,7 @@ NEAR_MOVE_SHARE = 0.8  # of the sites that leave, so many are replaced nearby, a
 
 
 class Request(NamedTuple):
-    """For one proposal. With no steps, it is one blind move from `start`."""
+    """The terms of one proposal. With no steps, it is one blind move from `start`."""
 
     start: Choice
     budget: float
@@ -62,7 +62,7 @@ def anneal(survey: SiteSurvey, candidates: Candidates, nearest: Any, request: Re
 
 @kernel
 def _worst_loss(survey: SiteSurvey, choice: Any, request: Request) -> float:
-    """Less the greatest offset, which no choice can save."""
+    """The worst period's predicted loss, less the greatest offset, which no choice can save."""
     worst = floor = -math.inf
     for period, offset in enumerate(request.offsets):
         loss = request.slopes[period] * estimated_loss(survey, period, choice, request.guesses[period])

@@ -54,7 +54,7 @@ class Evidence(NamedTuple):
 
     @property
     def _weights(self) -> NDArray[np.float64]:
-        """They make errors relative, though less so for the least losses."""
+        """The choices' weights in the fit. They make errors relative, though less so for the least losses."""
         return 2 * self.trust / (self.losses + self.losses.mean() + LEAST_LOSS)
 
     def _line(self, logarithms: Any) -> tuple[float, float, NDArray[np.float64]]:

@@ -44,7 +44,7 @@ class Candidates(NamedTuple):
 
     @property
     def least_price(self) -> float:
-        """Of those above 0; infinite if there are none."""
+        """The lowest price above 0; infinite if there is none."""
         return float(self.prices[self.prices > 0].min(initial=np.inf))
 
     @property
@@ -63,7 +63,7 @@ class Candidates(NamedTuple):
 
 
 def candidates_of(table: pl.DataFrame, place: str) -> Candidates:
-    """From the rows of a sites table, which `place` names."""
+    """The candidates in the rows of a sites table, which `place` names."""
     is_existing = table["existing"].fill_null(False).to_numpy().copy()
     new = table.filter(~is_existing)
     has_prices = new["price"].null_count() < len(new)

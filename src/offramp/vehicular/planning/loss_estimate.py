@@ -188,7 +188,7 @@ def _interference_w(survey: SiteSurvey, number: int, chosen: Any, serving: Any, 
 
 @kernel
 def _compute_times_s(period: Any, sites: Any, chosen: Any, served: Any) -> Any:
-    """For the tasks uploaded to each chosen site, which it and those nearest it share by their capacities."""
+    """The time to compute a task at each chosen site, which shares it with those nearest by capacity."""
     count = len(chosen)
     sharers, apart_m2 = np.empty((count, min(count, period.rsus)), np.int64), np.empty(count)
     capacity_hz, pooled_hz, load = np.empty(count), np.zeros(count), np.zeros(count)

@@ -75,19 +75,19 @@ def along_traffic(system: System, share: float = 1.0) -> pl.DataFrame:
 
 
 def uncovered_share(system: System, choice: Choice) -> float:
-    """Of the time that vehicles spend on the road, the share that no chosen site reaches."""
+    """The share of the vehicles' time on the road that no chosen site reaches."""
     sample = traffic_sample(system, COVERAGE_POINTS, is_regular=True)
     chosen = system.with_sites(system.site_table[np.flatnonzero(choice)])
     return float((uplink_rates_bps(chosen, sample["x_m"].to_numpy(), sample["y_m"].to_numpy()) == 0).mean())
 
 
 def usual_power_w(system: System) -> float:
-    """Of a vehicle's transmitter."""
+    """The power of a usual vehicle's transmitter."""
     return float(watts(np.mean(system.scenario.vehicle.tx_power_dbm)))
 
 
 def uplink_rates_bps(system: System, x_m: NDArray[Any], y_m: NDArray[Any]) -> NDArray[np.float64]:
-    """Of a lone upload from each position, without shadowing; 0 where no site is in range and hears it."""
+    """The rate of a lone upload from each position, without shadowing; 0 where no site hears it."""
     serving, gains = system.serving(x_m, y_m)
     if link_bps := float(system.physics["link_bps"].mean()):
         return np.where(serving == NONE, 0.0, link_bps)

@@ -113,7 +113,7 @@ class Copies:
 
 
 class EpisodeBatch(Copies):
-    """For training. Episode i has `waiting[i]` tasks to be decided; 0 means that it is over."""
+    """Copies that a learner decides. Episode i has `waiting[i]` tasks to be decided, or 0 if it is over."""
 
     def __init__(self, count: int, parts: Parts, setup: Setup) -> None:
         super().__init__(count, parts, setup._replace(keeps_log=True))

@@ -15,7 +15,7 @@ MAX_EMPTY_EPISODES = 10_000
 
 
 def episode_slots(system: System) -> int:
-    """On arrival, slots may be far shorter than tasks, and an episode must still outlast its empty start."""
+    """The slots of a training episode, which must outlast its empty start even if slots are very short."""
     if system.scenario.decisions == "slotted":
         return PAPERS_EPISODE_SLOTS
     slots = round(EPISODE_DEADLINES * system.usual_deadline_s / system.scenario.slot_s)
