@@ -14,7 +14,7 @@ from benchmarks.tables import publish
 TABLES = """
     simulation.rates simulation.scaling simulation.memory buildings.speed buildings.preparing
     environments.steps environments.parallel
-    commands.by_size commands.first_use commands.reports commands.many_runs
+    commands.by_size commands.first_use commands.reports commands.many_runs features.by_size
     learning.updates learning.acting learning.whole_command
     random_scenarios.leads random_scenarios.radios
     policies.against_sq_ddto policies.learners policies.freedoms bounds.gaps

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import offramp
-from benchmarks.assignment_plants import full_plant, write_plant
+from benchmarks.assignment_plants import catalogue, full_plant, write_plant
 from benchmarks.harness import (
     HIGHWAYS,
     IS_QUICK,
@@ -30,7 +30,7 @@ from offramp.assignment.generator import table_ii
 from offramp.storage import cache_folder
 
 SCALES = sized((1, 10, 100), (1,))
-REPEATED_BELOW_S, CALLED_BELOW_S = 2, 30
+REPEATED_BELOW_S, CALLED_BELOW_S = 2, 5
 EIGHT_POLICIES = "local,edge,random,edge-in-range,greedy,marginal,edge@srpt,marginal@srpt"
 
 Case = tuple[str, str, list, dict[str, Any]]  # the command, its input in words, its arguments and its options
@@ -63,6 +63,10 @@ def cases(folder: Path) -> Iterator[Case]:
         files = write_plant((factory.devices, factory.servers), folder / f"{devices}")
         yield "assign", f"{devices:,} × {servers}, `--memory per-task`", files, {"memory": "per-task"}
     offramp.assign(*files, memory="per-task", solver="apso-sac", iterations=2)  # compiles the swarms
+    for devices in (20 * scale for scale in SCALES):
+        files = write_plant(catalogue(devices, seed=7), folder / f"catalogue-{devices}")
+        offramp.assign(*files, solver="greedy").devices.write_csv(plan := files[0].with_name("plan.csv"))
+        yield "check", f"{devices:,} devices with deadlines", files, {"plan": plan}
     yield "reproduce", "`apso-sac --quick`", ["apso-sac"], {"quick": True}
 
 

@@ -45,13 +45,15 @@ _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 status = subprocess.call(sys.argv[1:])
-print(f"\\n{time.perf_counter() - start} {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss}", end="")
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(f"\\n{time.perf_counter() - start} {used.ru_utime + used.ru_stime} {used.ru_maxrss}", end="")
 sys.exit(status)
 """
 
 
 class Timing(NamedTuple):
     seconds: float
+    processor_s: float  # on all cores together
     peak_mb: float  # of the largest process
     output: str
 
@@ -104,8 +106,8 @@ def time_command(*arguments: object, statuses: tuple[int, ...] = (0,), **options
     if run.returncode not in statuses:
         raise RuntimeError(f"{' '.join(words[5:])} exited with {run.returncode}:\n{run.stderr}")
     output, _, figures = run.stdout.rpartition("\n")
-    seconds, peak = map(float, figures.split())
-    return Timing(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output)
+    seconds, processor_s, peak = map(float, figures.split())
+    return Timing(seconds, processor_s, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output)
 
 
 def _listed(value: object) -> str:

@@ -25,7 +25,7 @@ FEATURES = 8
 SIDE_BY_SIDE = 100
 PEER_UPDATES = sized(500, 50)
 UPDATES_PER_ROLLOUT = 50
-LONG, SHORT = sized((40, 8), (1, 1))  # episodes, for about a second of updates
+LONG, SHORT = sized((20, 4), (1, 1))  # episodes, for about half a second of updates
 SQ_DDTO = Settings(double=True, dueling=True, prioritized=True, episodes=LONG)
 CASES = {
     "SQ-DDTO": SQ_DDTO,
