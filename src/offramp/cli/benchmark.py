@@ -1,4 +1,6 @@
-from functools import partial
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from offramp.cli import options
 from offramp.cli.assignments import changed_keys
@@ -15,13 +17,11 @@ def benchmark(
     set: options.Set = None,
     allocator: str | None = None,
     cost: options.Cost = None,
-    metric: options.Metric = None,
+    metrics: Annotated[options.Metric, Parameter(name="--metric")] = None,
     channel: options.Channel = None,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
+    output: options.Output = options.OUTPUT,
 ) -> None:
     """Rank policies on the named scenarios, with a score. Run again, it does only what is missing.
 
@@ -36,22 +36,7 @@ def benchmark(
         Puts every policy on this one, for a contest of placement alone. Default: the best, for each policy
         that names none.
     """
+    flags = options.keywords(locals(), set=changed_keys(set))
     from offramp.studies.benchmark.study import benchmark
 
-    study = partial(
-        benchmark,
-        policies,
-        scenarios,
-        seeds=seeds,
-        train_seeds=train_seeds,
-        episodes=episodes,
-        observation=observation,
-        set=changed_keys(set),
-        allocator=allocator,
-        cost=cost,
-        metrics=metric,
-        channel=channel,
-        jobs=jobs,
-        cluster=cluster,
-    )
-    options.fail_on(options.present(study, as_json=as_json, out=out, overwrite=overwrite).failures)
+    options.fail_on(options.present(lambda: benchmark(**flags), **vars(output)).failures)

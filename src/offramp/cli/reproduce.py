@@ -9,9 +9,7 @@ def reproduce(
     quick: bool = False,
     jobs: options.Jobs = None,
     cluster: options.Cluster = None,
-    out: options.Out = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
+    output: options.Output = options.OUTPUT,
 ) -> None:
     """Regenerate a paper's figures, into --out, and test its claims. A stopped run resumes.
 
@@ -25,4 +23,4 @@ def reproduce(
     from offramp.studies.papers.reproduce import reproduce
 
     study = partial(reproduce, paper, quick=quick, jobs=jobs, cluster=cluster)
-    options.present(study, as_json=as_json, out=out, overwrite=overwrite)
+    options.present(study, **vars(output))

@@ -27,12 +27,14 @@ class Entries(NamedTuple):
 
     by_scenario: dict[str, list[Policy]]
     entrants: list[str]  # the labels of those that are not built-in rules
+    joined: list[str]  # the labels of the rules that joined unasked
     as_given: list[Policy]  # before they got their allocators, for the command that repeats the study
 
 
 def parse_entries(given: Any, scenarios: Sequence[str], allocator: Any, loaded: UserFiles) -> Entries:
     """The entries for `benchmark`'s `policies` and `allocator`. Unless one is a rule, the rules join them."""
     entries = [] if given is None else _by_entry(given, scenarios, loaded)
+    asked = len(entries)
     if not any(map(_is_rule, entries)):
         taken = {entry[0].label for entry in entries}
         rules = parse_policies({f"{rule} (built in)" if rule in taken else rule: rule for rule in RULES})
@@ -44,9 +46,9 @@ def parse_entries(given: Any, scenarios: Sequence[str], allocator: Any, loaded: 
         name: with_unique_labels(_named_with_allocator(entry[place]) for entry in allocated)
         for place, name in enumerate(scenarios)
     }
-    labels = (policy.label for policy in by_scenario[scenarios[0]])
+    labels = [policy.label for policy in by_scenario[scenarios[0]]]
     entrants = [label for label, entry in zip(labels, entries, strict=True) if not _is_rule(entry)]
-    return Entries(by_scenario, entrants, [entry[0] for entry in entries])
+    return Entries(by_scenario, entrants, labels[asked:], [entry[0] for entry in entries])
 
 
 def _by_entry(given: Any, scenarios: Sequence[str], loaded: UserFiles) -> list[list[Policy]]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from offramp.report.content import Section, Table
 from offramp.report.latex import as_latex
 from offramp.report.wording import decimals_for
 from offramp.runner import Failure
+from offramp.studies.benchmark.entries import Entries
 from offramp.studies.benchmark.score import can_be_scored, reference_name, references, score_runs
 from offramp.studies.grid.points import Point
 from offramp.studies.results import ranking
@@ -28,12 +29,16 @@ from offramp.vehicular.scenario.named import BENCHMARK, EDITION
 class Benchmark(Result):
     """Entries ranked by one score over some scenarios."""
 
-    names: list[str]  # of the scenarios
-    entrants: list[str]  # the entries that are not built-in rules
+    entries: Entries
     sweep: Sweep
 
     title = f"Offloading policies on the benchmark, edition {EDITION}"
     edition = EDITION
+
+    @property
+    def names(self) -> list[str]:
+        """The scenarios' names or files."""
+        return list(self.entries.by_scenario)
 
     @property
     def failures(self) -> list[Failure]:
@@ -106,13 +111,13 @@ class Benchmark(Result):
 
     @property
     def terms(self) -> str | None:
-        return self.sweep.terms
+        return self._contenders.terms
 
     @property
     def remarks(self) -> list[str]:
         unscored = [name for name, point in self._points.items() if not can_be_scored(point)]
         left_out = f"The score leaves out what has no {self._reference} above zero: {', '.join(unscored)}."
-        return [*self.sweep.remarks, *([left_out] if unscored else [])]
+        return [*self._contenders.remarks, *([left_out] if unscored else [])]
 
     def to_json(self) -> dict[str, Any]:
         whole = self.sweep.to_json()
@@ -123,7 +128,7 @@ class Benchmark(Result):
             | {"score": None if mean is None else {"mean": mean, "low": low, "high": high}}
             for rank, policy, mean, low, high, wins in self.summary.rows()
         ]
-        return {"edition": EDITION, "ranking": places, "scenarios": scenarios, **whole}
+        return {"edition": EDITION, "ranking": places, "scenarios": scenarios, **whole, "terms": self.terms}
 
     def rerun(self) -> Rerun:
         names = ["<file whose path has no comma>" if "," in name else name for name in self.names]
@@ -192,7 +197,7 @@ class Benchmark(Result):
         behind = (
             f" {label} is number {ranks[label]} of {len(scores)}, "
             f"and costs {100 * (scores[label] / scores[best] - 1):.1f} % more than {best}."
-            for label in self.entrants
+            for label in self.entries.entrants
             if label in others[1:]
         )
         return f"{best} has the best score, {score}: {lead}. {certainty}{losses}{''.join(behind)}"
@@ -220,7 +225,7 @@ class Benchmark(Result):
         )
         pairs = costs.join(rivals, on=SCENARIO).filter(pl.col("policy") != pl.col("rival"))
         cheapest = pairs.sort("rival_cost", "rival").unique([SCENARIO, "policy"], keep="first")
-        shown = costs.filter(pl.col("policy").is_in(self.entrants or [self.summary["policy"][0]]))
+        shown = costs.filter(pl.col("policy").is_in(self.entries.entrants or [self.summary["policy"][0]]))
         rival = cheapest.select(SCENARIO, "policy", "^rival.*$")
         return shown.join(rival, on=[SCENARIO, "policy"], how="left", maintain_order="left")
 
@@ -237,8 +242,21 @@ class Benchmark(Result):
         return self.sweep.points[0].policies
 
     @cached_property
+    def _contenders(self) -> Sweep:
+        """The sweep with only the best of the rules that joined unasked, whose terms would fill a page."""
+        joined = [label for label in self.summary["policy"] if label in self.entries.joined]
+        return replace(self.sweep, points=[_without(point, joined[1:]) for point in self.sweep.points])
+
+    @cached_property
     def _scores(self) -> pl.DataFrame:
         return score_runs(list(filter(can_be_scored, self.sweep.points)))
+
+
+def _without(point: Point, labels: Sequence[str]) -> Point:
+    policies = [policy for policy in point.policies if policy.label not in labels]
+    return replace(
+        point, policies=policies, results=[run for run in point.results if run.policy not in labels]
+    )
 
 
 def _rank(column: str) -> pl.Expr:

@@ -70,7 +70,7 @@ def benchmark(
     train_missing(points, train_seeds, episodes, pool, seeds=seeds, observation=observation)
     evaluate(points, seeds, pool, is_stored=True)
     axes = checked_axes({SCENARIO: names}, None, {})
-    result = Benchmark(names, entries.entrants, Sweep(axes, combinations(axes), points, flags, BUILT_IN, {}))
+    result = Benchmark(entries, Sweep(axes, combinations(axes), points, flags, BUILT_IN, {}))
     if all(point.runs.is_empty() for point in points):
         raise result.failures[0].exception if result.failures else InputError("no task arrived in any run")
     return result
