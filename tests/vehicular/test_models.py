@@ -113,7 +113,7 @@ def test_an_export_says_what_its_actions_mean(tmp_path):
 
 
 def unequal_terms(policies, system):
-    return as_sentence(found) if (found := differences(policies, system)) else None
+    return as_sentence(found, is_contest=True) if (found := differences(policies, system)) else None
 
 
 def test_one_sentence_says_where_terms_differ():
