@@ -7,7 +7,7 @@ queue's recent demand. The constants of `Tuning` scale these terms.
 import math
 from typing import NamedTuple
 
-from offramp.engine.disciplines import FIFO, favours_short, hold_up_s, passes_over
+from offramp.engine.disciplines import FIFO, INDEX, favours_short, hold_up_s, passes_over
 from offramp.engine.records import INSTANT_S
 from offramp.structs.routines import roughly
 from offramp.vehicular.deciding.routes import local_run
@@ -100,6 +100,7 @@ def _meet_present(
     staying = cpu.backlog_s / (cpu.backlog_s + state.tuning.draining * upload_s + 1e-30)
     cpu_share, link_wait_s, cpu_wait_s, harm = cpu.share * staying, 0.0, 0.0, 0.0
     doomed = 1.0 if passes_over(cpu_queue) else 0.5
+    rival_loss = state.tuning.index_rival_loss if link_queue.discipline == INDEX else state.tuning.rival_loss
     for place in range(route.rival_count):
         rival = state.rivals[place]
         wait_s, link_harm_s = hold_up_s(link_queue, upload_s, min(rival.upload_s, rival.left_s))
@@ -112,7 +113,7 @@ def _meet_present(
             waits_s = link.backlog_s + cpu.backlog_s + harm_s
             per_s = 1 / (waits_s + state.tuning.rival_reach * rival.spare_s)
             pinch = waits_s * per_s
-            price = physics.delay_weight + state.tuning.rival_loss * physics.loss_weight * pinch * per_s
+            price = physics.delay_weight + rival_loss * physics.loss_weight * pinch * per_s
             harm += rival.weight * harm_s * price * (1 - pinch * doomed)
     return link_wait_s, cpu_wait_s, harm
 
@@ -171,7 +172,8 @@ def at_site(state: State, task: Decision, route: Route, fraction: float, limit_s
     spread_s = state.tuning.radio_spread * (upload_s + fraction * route.other_s) + wait_spread * (
         link_wait_s + cpu_wait_s
     )
-    risk = risk_of(seconds - limit_s, spread_s)
+    risky = state.tuning.index_risky_wait if state.queues[link.queue].discipline == INDEX else 1.0
+    risk = risk_of(seconds - (1 - risky) * (link_wait_s + cpu_wait_s) - limit_s, spread_s)
     # It does no more once it is lost, and next to nothing if it is passed over.
     sent = computed = 1 - risk * is_strict
     if seconds > limit_s and is_line:

@@ -54,16 +54,19 @@ class Tuning(Record):
     plan_trials: float = 20.0
     plan_heat: float = 0.1  # the most that a move may add to the cost, as a share of it
     # `index`: the weight of loss in the price of waiting, and the wait that a task may yet meet.
-    index_urgency: float = 0.25
-    index_on_board_urgency: float = 1.0
+    index_urgency: float = 0.16
+    index_on_board_urgency: float = 0.78
     index_wait: float = 0.8  # these two as shares of the others' work
     index_on_board_wait: float = 0.3
     index_own_wait: float = 0.12  # of the time that it needs itself
     index_share_wait: float = 0.8  # of the others' work, for a share of a task that is ahead of the rest
     # `index`: a stage's work.
-    index_later_parts: float = 0.5  # how much the rest of a graph counts
-    index_fading: float = 2.2  # the power of the factor by which fading lengthens an upload
-    index_on_board_harm: float = 0.13  # `on_board_harm` for `marginal`, where later tasks may overtake
+    index_later_parts: float = 0.31  # how much the rest of a graph counts
+    index_fading: float = 1.4  # the power of the factor by which fading lengthens an upload
+    # `marginal` under `index`, which moves a task up once it has waited long, at the others' expense.
+    index_risky_wait: float = 0.3  # the share of its wait that can make it late
+    index_rival_loss: float = 8.0  # these two in place of those without the prefix
+    index_on_board_harm: float = 0.081
     # `lyapunov`
     lyapunov_v: float = 0.1  # in deadlines
     lyapunov_loss: float = 0.2  # the weight of loss in the price of a second
