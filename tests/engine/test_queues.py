@@ -65,3 +65,12 @@ def test_tasks_that_tie_are_served_oldest_first():
 def test_p2_gives_no_task_more_than_a_core():
     # By the roots of their work the shares would be 0.2, 0.2 and 1.6.
     np.testing.assert_allclose(finish_times_s([0, 0, 0], [1, 1, 64], 2, "sqp"), [2, 2, 64], atol=1e-4)
+
+
+def test_a_long_queue_that_puts_off_its_choices_keeps_its_cores_busy_and_its_claims_exact():
+    random = np.random.default_rng(2)
+    arrival_s, work_s = random.exponential(0.1, 700).cumsum(), random.exponential(1, 700)
+    equal_s = by_small_steps(arrival_s, work_s, 2, "equal")
+    np.testing.assert_allclose(finish_times_s(arrival_s, work_s, 2, "weighted"), equal_s, atol=1e-6)
+    last_s = finish_times_s(arrival_s, work_s, 1, "sqp").max()
+    assert last_s == pytest.approx(by_small_steps(arrival_s, work_s, 1, "fifo").max(), rel=1e-6)

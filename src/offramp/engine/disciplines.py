@@ -15,6 +15,8 @@ EQUAL, SQP, SRPT, FIFO, WEIGHTED, INDEX = range(len(DISCIPLINES))
 OWNERS = len(DISCIPLINES)
 
 SLACK_MARGIN_S = 0.02
+LONG_QUEUE = 128
+CHOICES_PER_TURNOVER = 16  # how often a long queue's shares are chosen, in as many events as it has stages
 
 
 @inline
@@ -82,10 +84,9 @@ def choose_shares(engine: Engine) -> int:
             while queue.waiting != NONE:
                 set_weight(engine, queue, queue.waiting, 1.0)
             queue.pace = min(1.0, queue.cores / (queue.count + queue.outsiders))
-        elif queue.discipline == SQP:
-            _share_by_p2(engine, queue)
-        elif queue.discipline == WEIGHTED:
-            _share_by_claims(engine, queue)
+        elif queue.discipline in (SQP, WEIGHTED):
+            if not (queue.events_to_choice > 0 and _extend_shares(engine, queue)):
+                _share_anew(engine, queue)
         elif queue.discipline in (INDEX, OWNERS):
             return index
         else:
@@ -170,6 +171,46 @@ def serve_by_rank(engine: Engine, queue: Queue) -> None:
             set_weight(engine, queue, worst, 0.0)
             wait(engine, queue, worst)
         set_weight(engine, queue, best, 1.0 if is_wanted else 0.0)
+
+
+@inline
+def _unscaled_weight(queue: Queue, stage: Stage) -> float:
+    """What its share is in proportion to, where no limit holds it."""
+    return stage.claim if queue.discipline == WEIGHTED else math.sqrt(stage.left / stage.rate) + 1e-12
+
+
+@routine
+def _share_anew(engine: Engine, queue: Queue) -> None:
+    """Choose every share. A long queue notes their scale, to go on with for a while."""
+    if not queue.is_watched:  # or else its owner sets the pace
+        queue.pace = 1.0
+    if queue.discipline == SQP:
+        _share_by_p2(engine, queue)
+    else:
+        _share_by_claims(engine, queue)
+    is_long = queue.served_count > LONG_QUEUE and not queue.is_watched
+    queue.events_to_choice = is_long * (queue.served_count // CHOICES_PER_TURNOVER)
+    queue.weight_scale, queue.top_weight, index = math.inf, 0.0, queue.first
+    for _ in range(queue.served_count * is_long):
+        stage = engine.stages[index]
+        queue.weight_scale = min(queue.weight_scale, stage.weight / _unscaled_weight(queue, stage))
+        queue.top_weight = max(queue.top_weight, stage.weight)
+        index = stage.next
+
+
+@routine
+def _extend_shares(engine: Engine, queue: Queue) -> bool:
+    """Keep the weights, and add the new stages' on their scale, so that an event does not walk the queue.
+
+    That is exact under WEIGHTED. False if a share would reach a whole core, or the total has moved far.
+    """
+    queue.events_to_choice -= 1
+    while queue.waiting != NONE:
+        weight = queue.weight_scale * _unscaled_weight(queue, engine.stages[queue.waiting])
+        queue.top_weight = max(queue.top_weight, weight)
+        set_weight(engine, queue, queue.waiting, weight)
+    queue.pace = queue.cores / queue.weight
+    return 0.5 < queue.pace < 2 and max(1.0, queue.pace) * queue.top_weight < 1
 
 
 @routine

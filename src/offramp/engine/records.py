@@ -29,6 +29,9 @@ class Queue(Record):
     weight: float  # of all stages
     busy_s: float  # of one core
     cores: float
+    weight_scale: float  # these three let a long queue put off choosing all its shares again
+    top_weight: float
+    events_to_choice: Index
     first: Index  # of its stages; those that are served lead the list
     last: Index
     served: Index  # a heap, by finish
