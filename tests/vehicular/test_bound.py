@@ -237,6 +237,8 @@ def test_batches_change_nothing_at_zero_prices_and_little_at_others(monkeypatch)
 def test_larger_runs_take_fewer_steps():
     steps = [price_steps(build_system(load_scenario("highway", {"duration_s": s}))) for s in (6, 300, 3000)]
     assert steps[0] == bound.FULL_STEPS > steps[1] > steps[2] == 0
+    highway = build_system(load_scenario("highway"))
+    assert [price_steps(highway, seeds) for seeds in (10, 50, 100)] == [60, 15, 0]
 
 
 def test_a_result_says_when_its_bound_took_fewer_steps(monkeypatch):

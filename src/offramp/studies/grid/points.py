@@ -15,7 +15,7 @@ from offramp.learning.model import Model
 from offramp.runner import Failure, Job
 from offramp.studies.grid.jobs import Pool, bound_job, simulation_jobs, training_job, unpacked
 from offramp.studies.grid.pooling import PERCENTILES, Pooled, Sums
-from offramp.vehicular.episodes.bound import price_steps
+from offramp.vehicular.episodes.bound import USUAL_SEEDS, price_steps
 from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.policies.bundle import Bundle, Parts
 from offramp.vehicular.policies.evaluation import FIGURES
@@ -192,7 +192,7 @@ def evaluate(
                 wanted += [(point, job, (policy.label, train_seed, seed)) for seed, job in enumerate(jobs)]
         # Stored bounds are paid for once, and a benchmark's must not depend on the number of seeds.
         if not point.own.names:  # without a bound, the job still counts the tasks in range
-            point.bound_steps = price_steps(point.system, 1 if is_stored else seeds)
+            point.bound_steps = price_steps(point.system, USUAL_SEEDS if is_stored else seeds)
         jobs = [
             bound_job(point.system, seed, point.bound_steps, is_stored=is_stored) for seed in range(seeds)
         ]

@@ -14,20 +14,20 @@ from offramp.vehicular.episodes.bound.survey import markets
 from offramp.vehicular.episodes.episode import Episode
 from offramp.vehicular.system.system import System
 
-FULL_STEPS, LEAST_STEPS = 60, 6
-TASK_STEPS = 90_000  # the most for a seed, which take about 0.1 s
-USUAL_SEEDS = 10  # more seeds share the steps of so many
+FULL_STEPS, LEAST_STEPS = 60, 10
+TASK_STEPS = 900_000  # the most for all seeds together, which take under a second
+USUAL_SEEDS = 10
 TARGETS_PER_TASK = 3  # so many further RSUs or peers take as long again
 PATIENCE, PATIENCE_WITHOUT_PRICES = 30.0, 1.5
 BATCH_TASKS, BATCH_TASKS_PER_VEHICLE = 30_000, 10  # each batch has all the capacity, so memory stays small
 STEPPING = Stepping()
 
 
-def price_steps(system: System, seeds: int = 1) -> int:
+def price_steps(system: System, seeds: int = USUAL_SEEDS) -> int:
     """How often the prices are improved: less often in a large study, and never in a very large one."""
     offload = system.scenario.offload
     tasks = system.expected_tasks * (1 + (offload.rsus - 1 + offload.peers) / TARGETS_PER_TASK)
-    steps = min(FULL_STEPS, int(TASK_STEPS / max(1.0, tasks * max(1.0, seeds / USUAL_SEEDS))))
+    steps = min(FULL_STEPS, int(TASK_STEPS / max(1.0, tasks * seeds)))
     return steps if steps >= LEAST_STEPS else 0
 
 
