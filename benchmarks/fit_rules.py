@@ -20,7 +20,7 @@ from benchmarks.random_scenarios import varied_keys
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.episodes.blank import Setup
 from offramp.vehicular.episodes.episode import Episode
-from offramp.vehicular.scenario.named import BENCHMARK
+from offramp.vehicular.scenario.named import BENCHMARK, EDITION_KEYS
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.simulation import tuning
 from offramp.vehicular.system.building import build_system
@@ -28,7 +28,7 @@ from offramp.vehicular.system.building import build_system
 FIRST_SCENARIO = 1000
 RIVALS = ("local", "edge-in-range", "best-response", "lyapunov")
 PLAN = "plan"  # the constants of `marginal` on graphs
-EFFORT = "plan_trials"  # more is always better, and slower
+PLAN_RIVALS = ("heft", "best-response")
 COARSE_STEP, FINE_STEP = 1.6, 1.25  # the factors by which a constant is tried up and down
 LEAST_GAIN = 2e-4  # a smaller one is taken for noise
 LEAST_EARNING = 1e-3
@@ -43,14 +43,17 @@ class Trial:
 
     def __init__(self, group: str, scenarios: int, jobs: int) -> None:
         rule, keys, others = (
-            ("marginal", graph_keys, ("heft",)) if group == PLAN else (group, varied_keys, RIVALS)
+            ("marginal", graph_keys, PLAN_RIVALS) if group == PLAN else (group, varied_keys, RIVALS)
         )
         self.rule, self.pool = rule, ThreadPoolExecutor(jobs)
         numbers = range(FIRST_SCENARIO, FIRST_SCENARIO + scenarios)
         systems = [build_system(load_scenario("highway", keys(number))) for number in numbers]
         self.seeded = list(zip(systems, numbers, strict=True))
-        named = [] if group == PLAN else [build_system(load_scenario(name)) for name in BENCHMARK]
-        self.seeded += itertools.product(named, numbers[: scenarios // 200])
+        named = [
+            build_system(load_scenario(name, EDITION_KEYS if group == PLAN else {})) for name in BENCHMARK
+        ]
+        named = [system for system in named if bool(system.task_graphs) == (group == PLAN)]
+        self.seeded += itertools.product(named, numbers[: scenarios // (20 if group == PLAN else 200)])
         self.episodes = self._episodes(rule)
         rivals = [self._log_costs(self._episodes(rival), {}) for rival in others if rival != rule]
         self.best_rival = np.min(rivals, axis=0)
@@ -81,7 +84,6 @@ def constants_of(rule: str) -> Constants:
         for name, value in tuning.FITTED.items()
         if next((known for known in (*RULES, PLAN, "index") if name.startswith(f"{known}_")), "marginal")
         == rule
-        and name != EFFORT
     }
 
 

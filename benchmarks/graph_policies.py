@@ -17,8 +17,9 @@ from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from offramp.vehicular.system.system import System
 
-SCENARIOS = range(5000, 5000 + sized(100, 2))  # the constants were fitted on those from 1000
-LONE_TASKS = range(5000, 5000 + sized(60, 2))
+SCENARIOS = range(7000, 7000 + sized(100, 2))  # the constants were fitted on those from 1000
+LONE_TASKS = range(7000, 7000 + sized(60, 2))
+ALLOCATORS = ["equal", "sqp", "srpt", "fifo", "index"]
 SEEDS = range(3)
 PARTS = 4000  # expected in a run
 RIVALS = ("heft", "neurosurgeon", "best-response", "lyapunov", "bandit", "greedy", "edge-in-range", "local")
@@ -65,7 +66,7 @@ def graph_keys(number: int) -> dict[str, Any]:
     }
     return {
         "duration_s": PARTS / parts / rate_hz * max(1, parts / 10),
-        "allocator": str(random.choice(["equal", "sqp", "srpt", "fifo"])),
+        "allocator": str(random.choice(ALLOCATORS)),
         "traffic.vehicles": vehicles,
         "vehicle.cpu_ghz": [0.6 * vehicle_ghz, 1.4 * vehicle_ghz],
         "rsu.cpu_ghz": rsu_ghz,
@@ -129,7 +130,7 @@ def lone_keys(number: int) -> tuple[dict[str, Any], int]:
     parts, vehicle_ghz = int(random.integers(4, 8 if has_cloud else 11)), _spread(random, 0.7, 3)
     rsu_ghz, cycles = vehicle_ghz * _spread(random, 1, 6), _spread(random, 2e8, 3e9)
     keys = {
-        "allocator": str(random.choice(["equal", "sqp", "srpt", "fifo"])),
+        "allocator": str(random.choice(ALLOCATORS)),
         "tasks.graph": _graph(random, parts, cycles, rsu_ghz),
         "tasks.deadline_s": _spread(random, 1, 6) * cycles / vehicle_ghz / 1e9,
         "vehicle.cpu_ghz": vehicle_ghz,

@@ -12,7 +12,7 @@ from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.accounts import lost_delay_s, rsu_energy_cost, task_cost
 from offramp.vehicular.simulation.batteries import charge_j, settle_energy
 from offramp.vehicular.simulation.connections import disconnect, peer_of
-from offramp.vehicular.simulation.experience import note_result
+from offramp.vehicular.simulation.experience import note_end, note_result
 from offramp.vehicular.simulation.graphs import close_graph
 from offramp.vehicular.simulation.onboard import renew_forecast
 from offramp.vehicular.simulation.parts import new_part, next_of_part, start_on_board
@@ -39,6 +39,8 @@ def close_task(state: State, index: int) -> None:
     task.cost += rsu_energy_cost(state, task, task.rsu_energy_j)
     state.vehicles[task.vehicle].unfinished_tasks -= 1
     state.sites[task.nearest_site].cost += task.cost
+    if len(state.last_plans):
+        note_end(state, task)
     if len(state.arms):
         note_result(state, task)
     last = _call_off(state, index)

@@ -3,6 +3,7 @@
 from offramp.engine.disciplines import passes_over
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, roughly, routine
+from offramp.vehicular.simulation.accounts import task_cost
 from offramp.vehicular.simulation.state import ON_BOARD, Decision, Part, RoadStage, RoadTask, State
 
 ARM_BITS = 20  # `bandit`'s ticket holds the numbers of the arms that it pulled
@@ -59,6 +60,17 @@ def note_gains(state: State, task: Decision) -> None:
     site.serving_gain += step * (task.serving_gain - site.serving_gain)
     site.losing_gain += step * (task.losing_gain - site.losing_gain)
     site.is_given_up = site.losing_gain > max(0.0, site.serving_gain)
+
+
+@roughly
+def note_end(state: State, task: RoadTask) -> None:
+    """Add an ended task to the means from which plans are priced."""
+    recent, taken = state.recent_ends[task.nearest_site], task.delay_s / task.deadline_s
+    lost = task_cost(state, task, task.deadline_s, 0.0, 1.0)
+    recent.tasks = min(recent.tasks + 1, state.tuning.plan_memory)
+    recent.urgency_hz += (taken * taken / task.deadline_s - recent.urgency_hz) / recent.tasks
+    cost_over_loss = task.cost / lost if lost > 0 else 0.0
+    recent.cost_over_loss += (cost_over_loss - recent.cost_over_loss) / state.tuning.plan_memory
 
 
 @routine

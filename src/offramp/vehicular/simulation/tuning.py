@@ -35,24 +35,25 @@ class Tuning(Record):
     radio_spread: float = 0.05
     wait_spread: float = 0.32
     line_spread: float = 0.21
-    # `marginal` on graphs: the others that a part meets, for each that is there or that the demand foretells.
-    plan_headroom: float = 0.2  # keeps M/M/1's ρ / (1 − ρ) finite
-    plan_present_slowdown: float = 0.9
-    plan_coming_slowdown: float = 0.5
-    plan_on_board_slowdown: float = 0.5
-    # `marginal` on graphs: what a second's work costs them, in seconds.
-    plan_present_harm: float = 0.5
-    plan_coming_harm: float = 0.5
-    plan_ranked_harm: float = 2.5  # times that, where the shortest goes first
-    plan_on_board_harm: float = 0.25
-    plan_jamming_harm: float = 0.5
-    plan_loss: float = 0.35  # the weight of loss in the price of a second
-    # `marginal` on graphs: how far a task's time may lie from its prediction's, and more so as it waits.
-    plan_spread: float = 0.02
-    plan_wait_spread: float = 0.5
-    # `marginal` on graphs: its search. Trials are for each part and other target; they buy cost with time.
-    plan_trials: float = 20.0
-    plan_heat: float = 0.1  # the most that a move may add to the cost, as a share of it
+    # `marginal` on graphs: how much a part is slowed, for each task that is there or that demand foretells.
+    plan_headroom: float = 0.18  # keeps M/M/1's ρ / (1 − ρ) finite
+    plan_present_slowdown: float = 0.7
+    plan_coming_slowdown: float = 0.64
+    plan_on_board_slowdown: float = 0.7
+    plan_hurry: float = 0.7  # the share of a vehicle's work that runs at full speed, for each unit of its use
+    # `marginal` on graphs: what a second's work costs those tasks, in seconds.
+    plan_present_harm: float = 0.8
+    plan_coming_harm: float = 0.55
+    plan_on_board_harm: float = 0.16
+    plan_jamming_harm: float = 0.6  # how much more it is on an uplink that other sites hear
+    # `marginal` on graphs: the price of one of their seconds.
+    plan_memory: float = 30.0  # in ended tasks
+    plan_loss: float = 0.9  # the weight of loss in it
+    plan_least_surplus: float = 0.25  # it falls once tasks save less than this share of the cost of a loss
+    # `marginal` on graphs: how far a task's time may lie from its prediction, and more so as it waits.
+    plan_spread: float = 0.003
+    plan_wait_spread: float = 0.48
+    plan_list_weight: float = 0.5  # of a part's cost against its end, in a list schedule
     # `index`: the weight of loss in the price of waiting, and the wait that a task may yet meet.
     index_urgency: float = 0.16
     index_on_board_urgency: float = 0.78

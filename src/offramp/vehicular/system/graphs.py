@@ -27,11 +27,8 @@ def graph_fields(graphs: Sequence[TaskGraph | None]) -> dict[str, Any]:
             np.bincount(ends, minlength=count) for ends in (graph.targets, graph.sources)
         )
         roots, by_target = np.flatnonzero(need_counts == 0), np.lexsort((graph.sources, graph.targets))
-        head["input_bits"], head["cycles"], head["longest_cycles"] = (
-            graph.input_bits.sum(),
-            graph.cycles.sum(),
-            rank.max(),
-        )
+        head["input_bits"], head["cycles"] = graph.input_bits.sum(), graph.cycles.sum()
+        head["is_chain"] = np.count_nonzero(graph.targets == graph.sources + 1) == count - 1
         head["first_part"], head["part_count"] = first_part, count
         head["first_root"], head["root_count"] = first_successor + len(graph.sources), len(roots)
         own = records(

@@ -19,7 +19,7 @@ from offramp.vehicular.simulation.state import LOCAL, Decision, State
 
 @routine
 def plan_by_cut(state: State, task: Decision) -> None:
-    """At the scenario's prices of delay and energy, behind the backlogs that are there."""
+    """Make the cut that costs least in delay, energy and any stations' prices, behind their backlogs."""
     local_wait = task_cost(state, task, state.stations[state.hosts[LOCAL].cpu].backlog_s, 0.0, 0.0)
     all_may_leave = state.movable_count == len(parts_of(state, task))
     best_target, best_kept, least = LOCAL, 0, 0.0
@@ -49,24 +49,30 @@ def cut(state: State, target: int, kept: int) -> None:
 
 @routine
 def serial_cost(state: State, task: Decision, number: int, target: int) -> float:
-    """Of a part's work at a host and of all its transfers, with its neighbours where their subtasks are."""
+    """The cost of a part's work at a host and of all its transfers, with its neighbours where they are."""
     parts, host = parts_of(state, task), state.hosts[target]
     own = parts[number]
     cost = task_cost(state, task, own.cycles / host.hz, own.cycles * host.j_per_cycle, 0.0)
+    cost += own.cycles / host.hz * state.stations[host.cpu].surcharge
     if needs_input(own):
-        cost += _cost_of(state, task, transfer_between(state, LOCAL, target, own.input_bits))
+        cost += _cost_of(state, task, LOCAL, target, transfer_between(state, LOCAL, target, own.input_bits))
     for need in range(own.first_need, own.first_need + own.need_count):
         source = state.subtasks[state.needs[need].source].host
-        cost += _cost_of(state, task, transfer_between(state, source, target, state.needs[need].bits))
+        cost += _cost_of(
+            state, task, source, target, transfer_between(state, source, target, state.needs[need].bits)
+        )
     for entry in range(own.first_successor, own.first_successor + own.successor_count):
         successor = state.successors[entry]
         bits = bits_between(state, number, parts[successor])
-        cost += _cost_of(state, task, transfer_between(state, target, state.subtasks[successor].host, bits))
+        destination = state.subtasks[successor].host
+        cost += _cost_of(state, task, target, destination, transfer_between(state, target, destination, bits))
     if own.successor_count == 0:
-        cost += _cost_of(state, task, transfer_home(state, target, own.result_bits))
+        cost += _cost_of(state, task, target, LOCAL, transfer_home(state, target, own.result_bits))
     return cost
 
 
 @inline
-def _cost_of(state: State, task: Decision, transfer: Transfer) -> float:
-    return task_cost(state, task, seconds_of(transfer), transfer.energy_j, 0.0)
+def _cost_of(state: State, task: Decision, source: int, destination: int, transfer: Transfer) -> float:
+    back, out = state.stations[state.hosts[source].back], state.stations[state.hosts[destination].out]
+    surcharge = transfer.back_s * back.surcharge + transfer.out_s * out.surcharge
+    return task_cost(state, task, seconds_of(transfer), transfer.energy_j, 0.0) + surcharge

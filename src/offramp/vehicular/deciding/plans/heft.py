@@ -9,17 +9,24 @@ import math
 from offramp.engine.heaps import pushed, without
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
+from offramp.vehicular.deciding.plans.cuts import serial_cost
 from offramp.vehicular.deciding.plans.hosts import busy_for_s, seconds_of, transfer_between, transfer_home
 from offramp.vehicular.deciding.plans.subtasks import needs_input, parts_of
+from offramp.vehicular.simulation.accounts import task_cost
 from offramp.vehicular.simulation.state import LOCAL, Decision, GraphPart, State
 from offramp.vehicular.simulation.state.plans import UNDECIDED
 
 MOST_LOOKED_BACK = 256  # of a core's parts, for a gap to insert into; it keeps the time linear
+LEAST_PRICE = 1e-9  # of a second, for scenarios in which delay is free
 
 
 @routine
-def plan_by_heft(state: State, task: Decision) -> None:
-    """Parts that have been decided count as done."""
+def plan_by_heft(state: State, task: Decision, cost_weight: float) -> None:
+    """Give each undecided part a host. Those that have been decided count as done.
+
+    HEFT itself has a `cost_weight` of 0. Above that, a part also minds its cost at each host, with the parts
+    after it where they are now.
+    """
     parts, first = parts_of(state, task), NONE
     _rank_upwards(state, task)
     for number in range(len(parts)):
@@ -32,12 +39,12 @@ def plan_by_heft(state: State, task: Decision) -> None:
             first = pushed(state.jobs, first, number)  # type: ignore[arg-type]
     while first != NONE:
         number, first = first, without(state.jobs, first, first)  # type: ignore[arg-type]
-        _schedule(state, number, parts[number], len(parts))
+        _schedule(state, task, number, cost_weight)
 
 
 @inline
 def _rank_upwards(state: State, task: Decision) -> None:
-    """The longest path from each part to the end, at the mean speed of the targets and of their links."""
+    """Rank each part by its longest path to the end, at the mean speed of the targets and of their links."""
     parts, hosts, pairs = parts_of(state, task), 0, 1e-30
     s_per_cycle = latency_s = bit_s = 0.0
     for one in range(state.target_count):
@@ -64,7 +71,8 @@ def _rank_upwards(state: State, task: Decision) -> None:
 
 
 @inline
-def _schedule(state: State, number: int, own: GraphPart, count: int) -> None:
+def _schedule(state: State, task: Decision, number: int, cost_weight: float) -> None:
+    own, count = parts_of(state, task)[number], len(parts_of(state, task))
     subtask, soonest_s, best_core, best_later = state.subtasks[number], math.inf, NONE, NONE
     for target in range(1 if own.is_on_vehicle else state.target_count):
         host = state.hosts[target]
@@ -72,18 +80,21 @@ def _schedule(state: State, number: int, own: GraphPart, count: int) -> None:
             continue
         station, run_s = state.stations[host.cpu], own.cycles / host.hz
         ready_s = max(_gathered_s(state, own, target), busy_for_s(station))
-        home_s = seconds_of(transfer_home(state, target, own.result_bits)) * (own.successor_count == 0)
+        after_s = seconds_of(transfer_home(state, target, own.result_bits)) * (own.successor_count == 0)
+        if cost_weight > 0:
+            second = task_cost(state, task, 1.0, 0.0, 0.0) + LEAST_PRICE
+            after_s += cost_weight * serial_cost(state, task, number, target) / second
         for core in range(
             target * count, target * count + (int(station.cores) if station.cores < count else 0)
         ):
             start_s, later = _first_gap(state, core, ready_s, run_s)
-            if start_s + run_s + home_s < soonest_s:
-                soonest_s, best_core, best_later = start_s + run_s + home_s, core, later
+            if start_s + run_s + after_s < soonest_s:
+                soonest_s, best_core, best_later = start_s + run_s + after_s, core, later
                 subtask.host, subtask.start_s, subtask.end_s = target, start_s, start_s + run_s
             if start_s == ready_s:
                 break
-        if station.cores >= count and ready_s + run_s + home_s < soonest_s:  # there is a core for every part
-            soonest_s, best_core = ready_s + run_s + home_s, NONE
+        if station.cores >= count and ready_s + run_s + after_s < soonest_s:  # there is a core for every part
+            soonest_s, best_core = ready_s + run_s + after_s, NONE
             subtask.host, subtask.start_s, subtask.end_s = target, ready_s, ready_s + run_s
     if best_core != NONE and best_later == NONE:
         subtask.earlier, state.last_on_core[best_core] = state.last_on_core[best_core], number
@@ -93,6 +104,7 @@ def _schedule(state: State, number: int, own: GraphPart, count: int) -> None:
 
 @inline
 def _gathered_s(state: State, own: GraphPart, target: int) -> float:
+    """When all of a part's data would be at a target."""
     ready_s = back_s = out_s = delay_s = 0.0
     if needs_input(own):
         back_s, out_s, delay_s, _ = transfer_between(state, LOCAL, target, own.input_bits)

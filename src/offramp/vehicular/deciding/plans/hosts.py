@@ -17,7 +17,7 @@ from offramp.vehicular.simulation.state.plans import Host, Station
 from offramp.vehicular.simulation.targets import expected_download_s, first_peer, hop_s, is_allowed, site_of
 from offramp.vehicular.world.rates import planned_sidelink_bps
 
-NO_CONTENTION = 0  # where nothing contends
+NO_CONTENTION = 0  # the station of pure delays
 
 
 class Transfer(NamedTuple):
@@ -30,12 +30,11 @@ class Transfer(NamedTuple):
 
 
 @routine
-def survey_hosts(state: State, task: Decision, row: int) -> None:
-    """One for each target. What is seen on the route goes into the targets' features."""
+def list_hosts(state: State, task: Decision) -> None:
+    """List a host for each target, with only its place and whether it is open."""
     state.host_count = state.target_count
-    state.station_count = 0
-    _new_station(state, DELAYS, 0.0, 0.0)
-    _describe(state, task, on_vehicle(task.vehicle), state.hosts[LOCAL], target_in(state, row, LOCAL))
+    state.hosts[LOCAL].place = on_vehicle(task.vehicle)
+    state.hosts[LOCAL].is_open = True
     for target in range(LOCAL + 1, state.target_count):
         host = state.hosts[target]
         host.place = NONE
@@ -43,10 +42,18 @@ def survey_hosts(state: State, task: Decision, row: int) -> None:
         if host.is_open:
             where = site_of(state, task, target)
             place = on_vehicle(where) if target >= first_peer(state.physics) else where
-            _describe(
-                state, task, THE_CLOUD if target == CLOUD else place, host, target_in(state, row, target)
-            )
-    state.hosts[LOCAL].is_open = True
+            host.place = THE_CLOUD if target == CLOUD else place
+
+
+@routine
+def survey_hosts(state: State, task: Decision, row: int) -> None:
+    """Fill in the listed hosts and their stations. What their routes show goes into the targets' features."""
+    state.station_count = 0
+    _new_station(state, DELAYS, 0.0, 0.0)
+    for target in range(state.target_count):
+        host = state.hosts[target]
+        if host.is_open:
+            _describe(state, task, host.place, host, target_in(state, row, target))
 
 
 @inline
@@ -59,7 +66,7 @@ def _host_at(state: State, place: int) -> int:
 
 @routine
 def open_host_for(state: State, place: int) -> int:
-    """If a planned place is no longer a target, the nearest RSU stands in for an RSU, or else the vehicle."""
+    """The target at a planned place. Failing that, the nearest RSU stands in for an RSU, or the vehicle."""
     index = _host_at(state, place)
     if index != NONE and state.hosts[index].is_open:
         return index
@@ -91,13 +98,13 @@ def station_of(state: State, queue: int) -> int:
 
 @inline
 def busy_for_s(station: Station) -> float:
-    """Its backlog, unless a core is free."""
+    """How long a station stays busy: for its backlog, unless a core is free."""
     return station.backlog_s if station.is_on_board or station.others >= station.cores else 0.0
 
 
 @routine
 def _new_station(state: State, queue: int, others: float, backlog_s: float) -> int:
-    """Unless the queue has one."""
+    """The number of a queue's station, which is added if it has none."""
     index = station_of(state, queue)
     if index != NONE:
         return index
@@ -109,7 +116,8 @@ def _new_station(state: State, queue: int, others: float, backlog_s: float) -> i
     station.others = others
     station.backlog_s = backlog_s
     station.is_on_board = False
-    station.jamming = station.slowdown = station.use = station.usual_s = station.price = 0.0
+    station.jamming = station.slowdown = station.use = station.usual_s = 0.0
+    station.price = station.surcharge = 0.0
     state.station_count += 1
     return state.station_count - 1
 
@@ -185,7 +193,7 @@ def _describe_server(state: State, task: Decision, host: Host, seen: Target) -> 
 
 @routine
 def transfer_between(state: State, source: int, destination: int, bits: float) -> Transfer:
-    """Between two hosts, as simulation/routes.py leads it."""
+    """A transfer between two hosts, as simulation/routes.py leads it."""
     one, other, physics = state.hosts[source], state.hosts[destination], state.physics
     if source == destination:
         return Transfer(0.0, 0.0, 0.0, 0.0)
@@ -201,7 +209,7 @@ def transfer_between(state: State, source: int, destination: int, bits: float) -
 
 @inline
 def transfer_home(state: State, source: int, bits: float) -> Transfer:
-    """A result's. From the cloud, its time on the wire is part of the round trip's latency."""
+    """A result's transfer. From the cloud, its time on the wire is part of the round trip's latency."""
     host, transfer = state.hosts[source], transfer_between(state, source, LOCAL, bits)
     return Transfer(
         transfer.back_s,

@@ -5,14 +5,15 @@ each second of their work.
 """
 
 import math
+from typing import NamedTuple
 
 from offramp.engine.disciplines import EQUAL, FIFO, SRPT
 from offramp.engine.heaps import pushed, without
 from offramp.structs.layout import NONE, Rows
 from offramp.structs.routines import inline, routine
-from offramp.vehicular.deciding.congestion import LINK, measure_load, risk_of
+from offramp.vehicular.deciding.congestion import risk_of
 from offramp.vehicular.deciding.energy import battery_toll, rsu_work_cost
-from offramp.vehicular.deciding.estimates import DRIFT, WHOLE_SYSTEM, drift
+from offramp.vehicular.deciding.estimates import WHOLE_SYSTEM
 from offramp.vehicular.deciding.plans.hosts import (
     NO_CONTENTION,
     Transfer,
@@ -21,44 +22,32 @@ from offramp.vehicular.deciding.plans.hosts import (
     transfer_home,
 )
 from offramp.vehicular.deciding.plans.subtasks import needs_input, parts_of
-from offramp.vehicular.simulation.accounts import expected_cost
-from offramp.vehicular.simulation.onboard import expected_run, max_frequency_hz
+from offramp.vehicular.simulation.accounts import expected_cost, lost_cost, task_cost
+from offramp.vehicular.simulation.onboard import cpu_power_w, expected_run, max_frequency_hz
 from offramp.vehicular.simulation.places import is_site, is_vehicle, vehicle_at
 from offramp.vehicular.simulation.state import LOCAL, Decision, GraphPart, State
 from offramp.vehicular.simulation.state.plans import GATHERING, RETURNING, WORKING, Station
 
 
-@routine
-def price_stations(state: State, task: Decision) -> None:
-    """From who is there, and from each queue's recent demand."""
-    tuning, load, physics = state.tuning, state.loads[LINK], state.physics
-    second = physics.delay_weight + tuning.plan_loss * physics.loss_weight / task.deadline_s
-    for index in range(NO_CONTENTION + 1, state.station_count):
-        station = state.stations[index]
-        present = max(0.0, station.others + 1 - station.cores) / station.cores
-        measure_load(state, station.queue, station.backlog_s, present, load)
-        station.use = load.use * (1 - 1 / state.started_tasks)  # a first task has seen only its own demand
-        station.usual_s = load.usual_s
-        coming = station.use / (1 + tuning.plan_headroom - station.use)
-        if station.is_on_board:
-            station.slowdown = tuning.plan_on_board_slowdown * coming
-            station.price = second * tuning.plan_on_board_harm * coming
-        else:
-            station.slowdown = tuning.plan_present_slowdown * present + tuning.plan_coming_slowdown * coming
-            harm = tuning.plan_present_harm * present + tuning.plan_coming_harm * coming
-            harm *= tuning.plan_ranked_harm if station.discipline == SRPT else 1.0
-            station.price = second * (harm + tuning.plan_jamming_harm * station.jamming * station.use)
-        if state.objective == DRIFT:
-            weight = tuning.lyapunov_vehicle_weight if station.is_on_board else 1.0
-            station.price = weight * drift(state, task, station.backlog_s, station.usual_s) / station.usual_s
-        elif state.objective != WHOLE_SYSTEM:
-            station.price = 0.0
+class Legs(NamedTuple):
+    """What a job has to do: work at a station, any work at a second, and then a delay."""
+
+    station: int
+    work_s: float
+    next_station: int
+    next_s: float
+    delay_s: float
 
 
 @routine
-def predict(state: State, task: Decision) -> tuple[float, float]:
-    """The whole task's own cost with each subtask at its host, and the same plus the cost to others."""
-    parts, now_s = parts_of(state, task), 0.0
+def predict(state: State, task: Decision, limit: float) -> tuple[float, float, float]:
+    """The task's own cost with each subtask at its host, the same plus the cost to others, and its duration.
+
+    All are infinite as soon as the second is sure to pass `limit`.
+    """
+    parts, now_s, age_s = parts_of(state, task), 0.0, task.decided_s - task.time_s
+    if limit >= lost_cost(state, task):  # a task that is lost runs up no more
+        limit = math.inf
     _set_out(state, task, parts)
     while True:
         soonest = state.stations[NO_CONTENTION]
@@ -68,6 +57,8 @@ def predict(state: State, task: Decision) -> tuple[float, float]:
         if not soonest.next_s < math.inf:
             return _costs(state, task, now_s)
         now_s = soonest.next_s
+        if task_cost(state, task, age_s + now_s, state.predicted_j, 0.0) + state.predicted_harm > limit:
+            return math.inf, math.inf, math.inf
         index = _leave(state, soonest, now_s)
         if not _go_on(state, index, now_s):
             number = state.jobs[index].subtask
@@ -93,7 +84,9 @@ def _set_out(state: State, task: Decision, parts: Rows[GraphPart]) -> None:
         state.hosts[index].needed_s = state.hosts[index].drawn_j = 0.0
     for index in range(state.resumed_count):
         rest = state.resumed[index]
-        _start_job(state, rest.subtask, rest.station, rest.work_s, NO_CONTENTION, 0.0, rest.delay_s, 0.0)
+        _start_job(
+            state, rest.subtask, Legs(rest.station, rest.work_s, NO_CONTENTION, 0.0, rest.delay_s), 0.0
+        )
     for number in range(len(parts)):
         subtask = state.subtasks[number]
         subtask.phase = subtask.real_phase
@@ -107,7 +100,7 @@ def _set_out(state: State, task: Decision, parts: Rows[GraphPart]) -> None:
 
 
 @inline
-def _costs(state: State, task: Decision, end_s: float) -> tuple[float, float]:
+def _costs(state: State, task: Decision, end_s: float) -> tuple[float, float, float]:
     tuning, left_s = state.tuning, max(0.0, task.due_s - task.decided_s)
     waiting = state.predicted_wait_s / (state.predicted_wait_s + state.predicted_work_s)
     spread = tuning.plan_spread + tuning.plan_wait_spread * waiting
@@ -128,12 +121,12 @@ def _costs(state: State, task: Decision, end_s: float) -> tuple[float, float]:
         expected_cost(state, task, min(end_s, left_s), done * energy_j, risk)
         + done * state.predicted_rsu_cost
     )
-    return cost, cost + done * harm
+    return cost, cost + done * harm, end_s
 
 
 @inline
 def _advance(state: State, task: Decision, parts: Rows[GraphPart], number: int, now_s: float) -> None:
-    """A subtask's jobs are done."""
+    """Take a subtask whose jobs are done to its next phase."""
     subtask, own = state.subtasks[number], parts[number]
     state.hosts[subtask.host].needed_s = now_s
     if subtask.phase == GATHERING:
@@ -141,9 +134,8 @@ def _advance(state: State, task: Decision, parts: Rows[GraphPart], number: int, 
     elif subtask.phase == WORKING:
         subtask.phase = RETURNING
         if own.successor_count == 0 and subtask.host != LOCAL:
-            _transfer(
-                state, number, subtask.host, LOCAL, transfer_home(state, subtask.host, own.result_bits), now_s
-            )
+            transfer = transfer_home(state, subtask.host, own.result_bits)
+            _transfer(state, number, subtask.host, LOCAL, transfer, now_s)
         for entry in range(own.first_successor, own.first_successor + own.successor_count):
             successor = state.successors[entry]
             state.subtasks[successor].pending -= 1
@@ -157,14 +149,8 @@ def _gather(state: State, task: Decision, own: GraphPart, number: int, now_s: fl
     subtask.phase = GATHERING
     subtask.start_s = now_s
     if subtask.host != LOCAL and needs_input(own):
-        _transfer(
-            state,
-            number,
-            LOCAL,
-            subtask.host,
-            transfer_between(state, LOCAL, subtask.host, own.input_bits),
-            now_s,
-        )
+        transfer = transfer_between(state, LOCAL, subtask.host, own.input_bits)
+        _transfer(state, number, LOCAL, subtask.host, transfer, now_s)
     for need in range(own.first_need, own.first_need + own.need_count):
         source = state.subtasks[state.needs[need].source].host
         if source != subtask.host:
@@ -185,7 +171,9 @@ def _transfer(
     state.hosts[LOCAL].drawn_j += transfer.out_s * other.out_w
     one.drawn_j += transfer.back_s * one.back_w
     state.subtasks[number].pending += 1
-    _start_job(state, number, one.back, transfer.back_s, other.out, transfer.out_s, transfer.delay_s, now_s)
+    _start_job(
+        state, number, Legs(one.back, transfer.back_s, other.out, transfer.out_s, transfer.delay_s), now_s
+    )
 
 
 @routine
@@ -201,6 +189,10 @@ def _work(state: State, task: Decision, own: GraphPart, number: int, now_s: floa
         if start_s + run_s > end_s:
             soonest_s = start_s + own.cycles / max_frequency_hz(state.physics, vehicle, own.cycles)
             run_s, energy_j, _ = expected_run(state, vehicle, own.cycles, start_s, max(end_s, soonest_s))
+        # Other tasks in its queue make it hurry too, which takes far more energy.
+        top_hz = max_frequency_hz(state.physics, vehicle, own.cycles)
+        hurried = min(1.0, state.tuning.plan_hurry * station.use * top_hz / host.hz)
+        energy_j += hurried * (cpu_power_w(vehicle, top_hz) * own.cycles / top_hz - energy_j)
         state.predicted_j += energy_j
         state.predicted_busy_s += run_s * (subtask.host == LOCAL)
         host.drawn_j += energy_j
@@ -208,37 +200,28 @@ def _work(state: State, task: Decision, own: GraphPart, number: int, now_s: floa
         state.predicted_rsu_cost += rsu_work_cost(state, task, host.hz, own.cycles)
     subtask.phase = WORKING
     subtask.pending = 1
-    _start_job(state, number, host.cpu, run_s, NO_CONTENTION, 0.0, 0.0, now_s)
+    _start_job(state, number, Legs(host.cpu, run_s, NO_CONTENTION, 0.0, 0.0), now_s)
 
 
 @routine
-def _start_job(
-    state: State,
-    number: int,
-    station: int,
-    work_s: float,
-    next_station: int,
-    next_s: float,
-    delay_s: float,
-    now_s: float,
-) -> None:
+def _start_job(state: State, number: int, legs: Legs, now_s: float) -> None:
     index = state.job_count
     job = state.jobs[index]
     state.job_count += 1
     job.age = index
     job.subtask = number
-    job.next_station = next_station
-    job.next_s = next_s
-    job.delay_s = delay_s
-    if work_s > 0:
-        _join(state, state.stations[station], index, work_s, now_s)
+    job.next_station = legs.next_station
+    job.next_s = legs.next_s
+    job.delay_s = legs.delay_s
+    if legs.work_s > 0:
+        _join(state, state.stations[legs.station], index, legs.work_s, now_s)
     elif not _go_on(state, index, now_s):
         _join(state, state.stations[NO_CONTENTION], index, 0.0, now_s)
 
 
 @inline
 def _go_on(state: State, index: int, now_s: float) -> bool:
-    """False if the job is done."""
+    """Start a job's next leg. False if it has none."""
     job = state.jobs[index]
     if job.next_s > 0:
         station, work_s, job.next_s = job.next_station, job.next_s, 0.0
@@ -252,13 +235,13 @@ def _go_on(state: State, index: int, now_s: float) -> bool:
 
 @inline
 def _turn_s(station: Station, now_s: float) -> float:
-    """In a line: after the task's own earlier jobs, and after those of others that have come by then."""
+    """A job's turn in a line: after its task's earlier jobs, and those of others that have come by then."""
     return max(station.free_s, now_s + min(now_s * station.use, station.slowdown * station.usual_s))
 
 
 @inline
 def _serving(station: Station) -> int:
-    """Several cores are taken to be shared equally, and so is one that an allocator divides otherwise."""
+    """The discipline that is modelled. Several cores, or any other division of one, count as equal shares."""
     return station.discipline if station.cores == 1 and station.discipline in (FIFO, SRPT) else EQUAL
 
 
@@ -295,7 +278,10 @@ def _leave(state: State, station: Station, now_s: float) -> int:
 
 @inline
 def _catch_up(state: State, station: Station, now_s: float) -> None:
-    """A job's key is its end: in real time in a line, in virtual time if shared, and from now if ranked."""
+    """Bring a station's clock to the present.
+
+    A job's key is its end: in real time in a line, in virtual time if shared, and from now if ranked.
+    """
     passed_s, serving = now_s - station.updated_s, _serving(station)
     station.updated_s = now_s
     if serving == FIFO:

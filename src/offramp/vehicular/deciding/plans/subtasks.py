@@ -42,7 +42,7 @@ def parts_of(state: State, task: Decision) -> Rows[GraphPart]:
 
 @inline
 def needs_input(own: GraphPart) -> bool:
-    """Whether the vehicle sends it anything. A first part is at least asked for."""
+    """Whether the vehicle sends a part anything. A first part is at least asked for."""
     return own.input_bits > 0 or own.need_count == 0
 
 
@@ -58,7 +58,7 @@ def has_plan(state: State, task: Decision) -> bool:
 
 @inline
 def planned_host(state: State, task: Decision, number: int) -> int:
-    """Or the real one, of a part that has been decided."""
+    """A part's host: its real one once it has been decided, and until then the plan's."""
     node = state.tasks[task.task].first_node + number
     if state.nodes[node].part != NONE:
         return host_holding(state, task, state.parts[state.nodes[node].part].place)
@@ -70,12 +70,13 @@ def keep_plan(state: State, task: Decision) -> None:
     first = state.tasks[task.task].first_node
     for number in range(len(parts_of(state, task))):
         state.plans[first + number].place = state.hosts[state.subtasks[number].host].place
+        state.plans[first + number].start_s = task.decided_s + state.subtasks[number].best_start_s
     state.plans[first].task = task.id + 1
 
 
 @routine
 def load_subtasks(state: State, task: Decision) -> None:
-    """The stations are then left with what other tasks have in them."""
+    """Fill in the subtasks, and leave in the stations only what other tasks have there."""
     parts = parts_of(state, task)
     state.resumed_count = state.movable_count = 0
     if task.part == NONE:

@@ -10,7 +10,7 @@ class Graph(Record):
 
     input_bits: float  # these two of all its parts
     cycles: float
-    longest_cycles: float  # on any one path
+    is_chain: bool  # each part waits for the one before it
     first_part: Index  # in `graph_parts`, where each part follows all that it waits for
     part_count: Index
     first_root: Index  # in `successors`

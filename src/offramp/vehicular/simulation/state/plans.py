@@ -2,20 +2,41 @@
 
 from typing import Annotated, Any
 
-from offramp.structs.layout import Bits, Index, Record, Rows
+from offramp.structs.layout import Bits, Code, Index, Record, Rows
 from offramp.vehicular.simulation.state.graphs import GraphPart
 
 UNDECIDED, GATHERING, WORKING, RETURNING, ENDED = range(5)  # a subtask's phases
 
 
 class Planned(Record):
-    """Beside each node. All but `place` count only in a task's first."""
+    """A part's share of its task's plan, beside its node. The task's first also holds the whole's figures."""
 
+    start_s: float  # when it is expected to be decided
     place: Index
-    undecided: Index  # parts, when the plan was last looked over
+    # Of the whole plan, as of its last review.
+    is_left: bool  # some part has since gone elsewhere, or must
+    undecided: Index  # parts
     task: int  # one more than its id, once it has a plan
-    cost: float  # as then expected
+    cost: float
     marginal: float
+    fallback: float  # the marginal cost of the second-best target
+    duration_s: float
+
+
+class RecentEnds(Record):
+    """Means over the tasks that arose near a site and have ended, in which the older count for less."""
+
+    tasks: float
+    urgency_hz: float  # the square of the share of its deadline that one took, over that deadline
+    cost_over_loss: float  # its cost, over that of losing it at once
+
+
+class Estimate(Record):
+    """What is predicted of a plan."""
+
+    cost: float
+    marginal: float
+    duration_s: float
 
 
 class Host(Record):
@@ -49,11 +70,12 @@ class Station(Record):
     cores: float
     others: float  # stages of other tasks
     backlog_s: float  # of those, for each core; on a vehicle, of all
-    jamming: float
-    slowdown: float  # how many others a stage is expected to meet, for each core
+    jamming: float  # on an uplink, the share of interference in what its RSU hears
+    slowdown: float  # the wait that other tasks are expected to add to a second's work
     use: float
-    usual_s: float  # the work of one of them
+    usual_s: float  # the work of one of their stages
     price: float  # what a second's work costs other tasks
+    surcharge: float  # that, and the task's own cost of the slowing
     # In a prediction.
     first: Index  # a heap of jobs
     count: Index
@@ -69,6 +91,7 @@ class Subtask(Record):
     host: Index
     accepted_host: Index  # these two in a search
     best_host: Index
+    best_start_s: float
     movable: Index  # the numbers of the subtasks that a plan may move, listed in the first subtasks
     is_marked: bool
     real_phase: Index
@@ -115,6 +138,10 @@ class Plans(Record):
     whole: Annotated[Rows[GraphPart], 1]  # a whole task, as a graph of one part
     unlisted: Annotated[Rows[float], "row_width"]  # see deciding/rows.py
     search_streams: Annotated[Rows[Bits], 1]
+    best: Annotated[Rows[Estimate], 1]
+    last_plans: Annotated[Rows[Code], "all_parts"]  # each class's, as its movable parts' targets
+    lone_searches: Annotated[Rows[int], "classes"]
+    recent_ends: Annotated[Rows[RecentEnds], "sites"]
     host_count: Index
     station_count: Index
     job_count: Index
@@ -130,6 +157,10 @@ class Plans(Record):
 
 
 def planning_sizes(graphs: dict[str, Any]) -> dict[str, int]:
-    """A part has a job for its work, its input, its result and each of its needs."""
+    """The sizes of these arrays. A part has a job for its work, its input, its result and each need."""
     subtasks = max(1, int(graphs["graphs"]["part_count"].max()))
-    return {"subtasks": subtasks, "jobs": 3 * subtasks + len(graphs["needs"])}
+    return {
+        "subtasks": subtasks,
+        "jobs": 3 * subtasks + len(graphs["needs"]),
+        "all_parts": len(graphs["graph_parts"]),
+    }
