@@ -87,20 +87,7 @@ def set_weight(engine: Engine, queue: Queue, index: int, weight: float) -> None:
     """Serve a stage or, with a weight of 0, pass it over."""
     stages = engine.stages
     stage = stages[index]
-    account(queue, stage)
-    if stage.phase == WAITING:
-        queue.waiting = without(stages, queue.waiting, index)
-    elif stage.phase == SERVED:
-        queue.served = without(stages, queue.served, index)
-    if queue.is_watched and weight != stage.weight and not stage.is_changed:
-        stage.is_changed = True
-        stage.next_changed = engine.first_changed
-        engine.first_changed = index
-    starts = int(weight > 0) - int(stage.phase == SERVED)
-    queue.served_count += starts
-    queue.weight = queue.weight + weight - stage.weight if queue.served_count else 0.0
-    stage.served_s -= starts * engine.now_s
-    stage.weight = weight
+    _book_weight(engine, queue, index, weight)
     if weight > 0:
         stage.phase = SERVED
         stage.key = finish_key(stage)
@@ -115,17 +102,38 @@ def set_weight(engine: Engine, queue: Queue, index: int, weight: float) -> None:
             link(stages, queue, index, queue.last, NONE)
 
 
+@inline
+def _book_weight(engine: Engine, queue: Queue, index: int, weight: float) -> None:
+    """Take a stage out of its heap, and bring the accounts up to its new weight."""
+    stages = engine.stages
+    stage = stages[index]
+    account(queue, stage)
+    if stage.phase == SERVED:
+        queue.served = without(stages, queue.served, index)
+    elif stage.phase == WAITING:
+        queue.waiting = without(stages, queue.waiting, index)
+    if queue.is_watched and weight != stage.weight and not stage.is_changed:
+        stage.is_changed = True
+        stage.next_changed = engine.first_changed
+        engine.first_changed = index
+    starts = int(weight > 0) - int(stage.phase == SERVED)
+    queue.served_count += starts
+    queue.weight = queue.weight + weight - stage.weight if queue.served_count else 0.0
+    stage.served_s -= starts * engine.now_s
+    stage.weight = weight
+
+
 @routine
 def leave(engine: Engine, index: int) -> None:
     """Take a stage out of its queue, with the work that it has left."""
     stage = engine.stages[index]
     queue = engine.queues[stage.queue]
     catch_up(engine, queue)
-    set_weight(engine, queue, index, 0.0)
+    _book_weight(engine, queue, index, 0.0)
+    stage.phase = PASSED_OVER
     unlink(engine.stages, queue, stage)
     queue.count -= 1
-    if queue.count == 0:
-        queue.virtual_s = 0.0  # small numbers are the most exact
+    queue.virtual_s *= queue.count > 0  # small numbers are the most exact
     mark_stale(engine, stage.queue)
 
 

@@ -58,7 +58,7 @@ def new_task(engine: Engine, due_s: float) -> int:
     return index
 
 
-@routine
+@inline
 def add_stage(engine: Engine, task_index: int, queue: int, work: float, rate: float) -> int:
     """The owner joins a task's first stages to their queues, and the others as `next_ready` gives them."""
     task, index = engine.tasks[task_index], take(engine.pools[STAGES], engine.stages)

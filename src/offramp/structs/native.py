@@ -2,6 +2,9 @@
 
 Numba's own structrefs and arrays count references at each call, with atomic instructions, and cannot be
 copied or pickled whole. These count nothing: Python keeps the block alive. Indices are never checked.
+
+LLVM is told that fields of different names or types never overlap, so that it need not read a field again
+after each write to another. So memory may be seen as an array and as records, but only of one type of number.
 """
 
 import operator
@@ -120,23 +123,34 @@ def _element(builder: Any, rows: RowsType, value: Any, index: Any) -> Any:
     return builder.bitcast(builder.gep(start, [index], inbounds=True), _BYTES)
 
 
-def _read(context: Any, builder: Any, item: Any, place: Any) -> Any:
+def _tagged(access: Any, *path: str) -> Any:
+    """Mark a load or a store for alias analysis: it may overlap only those on its branch of the tree."""
+    module = access.module
+    node = module.add_metadata(["offramp"])
+    for name in path:
+        node = module.add_metadata([name, node, _WORD(0)])
+    access.set_metadata("tbaa", module.add_metadata([node, node, _WORD(0)]))
+    return access
+
+
+def _read(context: Any, builder: Any, item: Any, place: Any, *field: str) -> Any:
+    """The element of an array at an address or, given its name, the field there."""
     if isinstance(item, type):
         return place
-    pointer = builder.bitcast(place, context.get_data_type(_stored(item)).as_pointer())
-    return context.cast(
-        builder, context.unpack_value(builder, _stored(item), pointer), _stored(item), _seen(item)
+    model = context.data_model_manager[_stored(item)]
+    data = _tagged(
+        builder.load(builder.bitcast(place, model.get_data_type().as_pointer())), item.name, *field
     )
+    return context.cast(builder, model.from_data(builder, data), _stored(item), _seen(item))
 
 
-def _write(context: Any, builder: Any, item: Any, place: Any, value: Any, given: types.Type) -> None:
+def _write(context: Any, builder: Any, item: Any, place: Any, value: Any, *field: str) -> None:
+    """Like `_read`, for a value that has been cast to the type that is stored."""
     if isinstance(item, type):
         cgutils.raw_memcpy(builder, place, value, _WORD(1), dtype_of(item).itemsize)
     else:
-        pointer = builder.bitcast(place, context.get_data_type(_stored(item)).as_pointer())
-        context.pack_value(
-            builder, _stored(item), context.cast(builder, value, given, _stored(item)), pointer
-        )
+        data = context.data_model_manager[_stored(item)].as_data(builder, value)
+        _tagged(builder.store(data, builder.bitcast(place, data.type.as_pointer())), item.name, *field)
 
 
 def _place(builder: Any, kind: RecordType, pointer: Any, name: str) -> Any:
@@ -157,11 +171,11 @@ class _FieldTyping(AttributeTemplate):
 def _get_field(context: Any, builder: Any, kind: RecordType, pointer: Any, name: str) -> Any:
     field, place = fields_of(kind.record)[name], _place(builder, kind, pointer, name)
     if field.kind == "value":
-        return _read(context, builder, field.item, place)
+        return _read(context, builder, field.item, place, name)
     if field.kind == "inline":
         return cgutils.pack_struct(builder, [place, _WORD(field.shape[0])])
     extent = builder.bitcast(place, _WORD.as_pointer())
-    start, length = builder.load(extent), builder.load(builder.gep(extent, [_WORD(1)]))
+    start, length = (_tagged(builder.load(builder.gep(extent, [_WORD(word)])), "extent") for word in (0, 1))
     start = builder.gep(pointer, [start]) if field.kind == "own" else builder.inttoptr(start, _BYTES)
     return start if field.kind == "record" else cgutils.pack_struct(builder, [start, length])
 
@@ -171,7 +185,8 @@ def _set_field(context: Any, builder: Any, signature: Any, given: Any, name: str
     kind, value = signature.args
     field = fields_of(kind.record)[name]
     assert field.kind == "value", f"{name} is not a number"
-    _write(context, builder, field.item, _place(builder, kind, given[0], name), given[1], value)
+    stored = context.cast(builder, given[1], value, _stored(field.item))
+    _write(context, builder, field.item, _place(builder, kind, given[0], name), stored, name)
 
 
 @infer_global(operator.getitem)
@@ -201,7 +216,8 @@ def _get_item(context: Any, builder: Any, signature: Any, given: Any) -> Any:
 @lower_builtin(operator.setitem, RowsType, types.int64, types.Any)
 def _set_item(context: Any, builder: Any, signature: Any, given: Any) -> Any:
     rows, _, value = signature.args
-    _write(context, builder, rows.item, _element(builder, rows, *given[:2]), given[2], value)
+    stored = context.cast(builder, given[2], value, _stored(rows.item))
+    _write(context, builder, rows.item, _element(builder, rows, *given[:2]), stored)
     return context.get_dummy_value()
 
 

@@ -1,6 +1,6 @@
 """What follows when a stage's share of a watched queue has changed."""
 
-from offramp.structs.routines import routine
+from offramp.structs.routines import inline
 from offramp.vehicular.simulation.downlinks import notice_download
 from offramp.vehicular.simulation.onboard import start_computing
 from offramp.vehicular.simulation.sidelinks import notice_transfer
@@ -8,7 +8,7 @@ from offramp.vehicular.simulation.state import DOWNLOAD, ON_BOARD, SIDELINK_BACK
 from offramp.vehicular.simulation.uplinks import notice_upload, share_airtime
 
 
-@routine
+@inline
 def notice_change(state: State, stage: RoadStage) -> None:
     """It does no harm where nothing has changed."""
     if not state.queues[stage.queue].is_watched:

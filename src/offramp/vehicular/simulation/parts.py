@@ -265,7 +265,7 @@ def _choose_place(state: State, decided: Decision, number: int) -> float:
     return gain
 
 
-@routine
+@inline
 def _add_stage(state: State, number: int, role: int, work: float) -> int:
     part = state.parts[number]
     index = add_stage(state, part.task, DELAYS, work, 1.0)

@@ -2,6 +2,7 @@
 
 import math
 
+from offramp.structs.layout import NONE
 from offramp.structs.native import prefetch
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.world.draws import (
@@ -32,7 +33,7 @@ def draw_fleet(world: World) -> None:
         _equip(world, index)
         vehicle.link_bps = within(physics.link_bps, as_uniform(looked_up(world.seed, LINK_RATE, index, 0)))
         vehicle.leaves_s = -1.0
-        vehicle.shadowing_key = -1
+        vehicle.shadowing_key = vehicle.zone = NONE
         if physics.road <= GRID:
             pace = uniform(streams, FLEET)
             vehicle.own_speed = (
@@ -132,22 +133,26 @@ def head_for(world: World, vehicle: Vehicle, row: int) -> None:
 
 @routine
 def drive_highway(world: World) -> None:
+    """Move each vehicle on by a slot. Speeds change only when some vehicle enters another zone."""
     physics, vehicles, zone_counts = world.physics, world.vehicles, world.zone_counts
     zones, slot_s = physics.zones, physics.slot_s
     road_m, zones_per_m = zones * physics.zone_m, 1 / physics.zone_m
-    for zone in range(zones):
-        zone_counts[zone] = 0
+    has_changed = False
     for index in range(len(vehicles)):
         vehicle = vehicles[index]
         prefetch(vehicles, index + VEHICLES_AHEAD, 1)
         vehicle.driven_m += vehicle.speed_mps * slot_s
         vehicle.x_m += vehicle.speed_mps * slot_s
-        if vehicle.x_m >= road_m:
-            vehicle.x_m -= road_m * math.floor(vehicle.x_m / road_m)
-        vehicle.zone = min(int(vehicle.x_m * zones_per_m), zones - 1)
-        zone_counts[vehicle.zone] += 1
+        if (vehicle.x_m * zones_per_m >= vehicle.zone + 1) | (vehicle.x_m >= road_m):
+            has_changed = True
+            if vehicle.zone != NONE:
+                zone_counts[vehicle.zone] -= 1
+            if vehicle.x_m >= road_m:
+                vehicle.x_m -= road_m * math.floor(vehicle.x_m / road_m)
+            vehicle.zone = min(int(vehicle.x_m * zones_per_m), zones - 1)
+            zone_counts[vehicle.zone] += 1
     limit_mps, per_vehicle = physics.speed_limit_mps, 1 / physics.jam_vehicles
-    for index in range(len(vehicles)):
+    for index in range(len(vehicles) if has_changed else 0):
         vehicle = vehicles[index]
         prefetch(vehicles, index + VEHICLES_AHEAD, 1)
         zone_mps = limit_mps * (1 - zone_counts[vehicle.zone] * per_vehicle)  # eq. 20
