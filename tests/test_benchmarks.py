@@ -32,15 +32,15 @@ def test_a_table_that_fails_or_has_no_data_keeps_its_old_figures(page):
     assert page.read_text() == PAGE
 
 
-def test_each_table_has_one_place_and_a_function():
+def test_each_table_has_one_place_and_make_bench_or_a_command_on_its_page_writes_it():
     folder = Path(__file__).parents[1] / "benchmarks"
-    pages = "".join(page.read_text("utf-8") for page in PAGES.glob("*.md"))
-    places = re.findall(r"<!-- (\w+\.\w+) -->", pages)
+    pages = [page.read_text("utf-8") for page in PAGES.glob("*.md")]
+    places = [(place, page) for page in pages for place in re.findall(r"<!-- (\w+\.\w+) -->", page)]
     listed = (folder / "__main__.py").read_text("utf-8").split('TABLES = """')[1].split('"""')[0].split()
-    assert sorted(places) == sorted(
-        [*listed, "standings.ranking", "standings.marginal_rl", "stability.trainings"]
-    )
-    for module, function in (place.split(".") for place in places):
+    assert sorted(place for place, _ in places) == sorted({*listed, *dict(places)})
+    for place, page in places:
+        module, function = place.split(".")
+        assert place in listed or f"python -m benchmarks.{module}" in page
         source = ast.parse((folder / f"{module}.py").read_text("utf-8"))
         assert function in [getattr(node, "name", None) for node in source.body]
 
