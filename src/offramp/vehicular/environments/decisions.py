@@ -168,6 +168,7 @@ class Buffers:
             exchange[name].reshape(exchange.sizes["rows"], -1) for name in ("given", "seen", "masks")
         )
         self.first_seen, self.first_mask = self.seen[0], self.masks[0]
+        self.task_array, self.vehicle_array = exchange["task_ids"], exchange["vehicles"]
         self.cells, self.task_ids, self.vehicles, self.task_counts, self._payers, self._payments = (
             exchange[name].data
             for name in ("given", "task_ids", "vehicles", "task_counts", "payers", "payments")

@@ -126,14 +126,14 @@ class VehicularVectorEnv(Environment, VectorEnv[Any, Any, Any]):
         if self.decisions.parts.cost is not None:
             costs[task_ids != NONE] = self._copies.priced(log_bytes, counts)["cost"]
             rewards -= costs.sum(axis=1)
-        tasks = np.array(buffers.task_ids)
+        tasks = buffers.task_array.copy()
         is_over = tasks == NONE
         self._over = is_over.nonzero()[0].tolist()
         entries = {
             "task_ids": task_ids,
             "costs": costs,
             "task": tasks,
-            "vehicle": np.array(buffers.vehicles),
+            "vehicle": buffers.vehicle_array.copy(),
             "action_mask": buffers.masks.copy(),
         }
         info = new_info(entries, partial(self.decisions.columns.of_copies, log_bytes, counts))
