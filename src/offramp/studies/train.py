@@ -28,7 +28,7 @@ _UNCORRECTED = "What it learned was not clearly better, so the model decides as 
 
 @dataclass(frozen=True, repr=False)
 class Training:
-    """`compare` takes it as a policy."""
+    """A trained model, as `train` returns it. `compare` takes it as a policy."""
 
     model: Model
     radio: Radio | None = None  # that an offloading policy was trained on
@@ -105,7 +105,7 @@ def train(
 
 
 def _parts(given: Any, allocator: Any, cost: Any, channel: Any) -> Parts:
-    """An empty allocator is the scenario's."""
+    """The learner's name, its allocator and the user's code. An empty allocator is the scenario's."""
     loaded = UserFiles()
     policy = with_usual_allocator(parse_policy(given, loaded), allocator, loaded)
     if not policy.to_learn:
@@ -117,7 +117,7 @@ def _parts(given: Any, allocator: Any, cost: Any, channel: Any) -> Parts:
 def _offloading_policy(
     parts: Parts, system: System, seed: int, observation: str | None, **settings: Any
 ) -> Training:
-    name, allocator = str(parts.decider), parts.allocator or system.scenario.allocator
+    name, parts = str(parts.decider), parts._replace(allocator=parts.allocator or system.scenario.allocator)
     if observation is not None:
         check_observation(observation)
         if (own := observation_of(name, observation)) != observation:
@@ -125,17 +125,7 @@ def _offloading_policy(
             raise InputError(f"--observation {observation}: {name} {cause} the {own} features")
     chosen = settings_for(name, [system], **settings)
     with progress_bar(f"Training {name}", chosen.episodes) as advance:
-        model = train_policy(
-            name,
-            [system],
-            allocator,
-            chosen,
-            seed,
-            observation or PAPER,
-            advance,
-            cost=parts.cost,
-            channel=parts.channel,
-        )
+        model = train_policy(parts, [system], chosen, seed, observation or PAPER, advance)
     return Training(model, Radio.of(system))
 
 

@@ -110,8 +110,7 @@ def packed(arrays: Arrays) -> bytes:
 
 
 def _train(parts: Parts, systems: Sequence[System], *details: Any) -> bytes:
-    own = {role: part for role, part in parts.users.items() if role in ("cost", "channel")}
-    return train_policy(str(parts.decider), systems, parts.allocator, *details, **own).to_bytes()
+    return train_policy(parts, systems, *details).to_bytes()
 
 
 def _simulate(parts: Parts, system: System, seed: int, kept_until_s: float | None) -> bytes:

@@ -17,7 +17,6 @@ from offramp.learning.network import mean_and_spread
 from offramp.learning.settings import UPDATES_PER_EPISODE, Settings
 from offramp.learning.training import train
 from offramp.vehicular.episodes.moves import check_share, offered_resources
-from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.episodes.user_code import seeded_globals
 from offramp.vehicular.policies.bundle import Parts
 from offramp.vehicular.policies.learned import PAPER, RAW, observation_of, recipe_of
@@ -54,22 +53,18 @@ def settings_for(name: str, systems: Sequence[System], **changes: Any) -> Settin
 
 
 def train_policy(
-    name: str,
+    parts: Parts,
     systems: Sequence[System],
-    allocator: Allocator,
     settings: Settings,
     seed: int,
     observation: str = PAPER,
     on_progress: Callable[[float], None] | None = None,
-    *,
-    cost: Any = None,
-    channel: Any = None,
 ) -> Model:
-    """A trained model. The learning curve's greedy evaluations are on the first system."""
-    parts, recipe = Parts(name, allocator, cost, channel), recipe_of(name)
-    observation = observation_of(name, observation)
+    """A model of the learner that `parts` names. Its greedy evaluations are on the first system."""
+    name = str(parts.decider)
+    recipe, observation = recipe_of(name), observation_of(name, observation)
     if not (recipe.is_papers or recipe.corrects_marginal):
-        check_share(systems[0], allocator)
+        check_share(systems[0], parts.allocator)
     elif unused := offered_resources(systems[0]):
         tell(f"{name} does not choose a {' or '.join(unused)}: ppo, mappo and sac do")
     with seeded_globals(seed) if parts.users else nullcontext():
@@ -125,7 +120,7 @@ def _from_transitions(
 
 
 def _power_of_ten(cost: float) -> float:
-    """The one that brings a cost to between 0.1 and 10."""
+    """The power of ten that brings a cost to between 0.1 and 10."""
     return 10.0 ** math.trunc(math.log10(cost)) if cost > 0 else 1.0
 
 

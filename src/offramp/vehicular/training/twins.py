@@ -44,8 +44,18 @@ class Inputs(NamedTuple):
         return (*self.common, *(f"{name}_{target}" for target in targets for name in self.own))
 
 
+class _Explorer(NamedTuple):
+    """A policy that draws each target with a chance that falls with its scorer's cost."""
+
+    targets: Any
+    columns: Any  # of an observation: the common features, and then each target's own
+    common: int  # how many are common
+    scorers: Scorers
+    temperature: float
+
+
 class Twins:
-    """Families of them, side by side. Each makes one decision a step."""
+    """Families of twin runs, side by side. Each run makes one decision a step."""
 
     def __init__(
         self,
@@ -74,9 +84,9 @@ class Twins:
             for place in range(first, first + self._size):
                 self._runs.start(place, *run)
         step, addresses, logs = 0, self._runs.addresses, []
-        policy = self._targets, self._columns, len(self._inputs.common), *scorers, temperature
+        explorer = _Explorer(self._targets, self._columns, len(self._inputs.common), scorers, temperature)
         draws = self._random.random(self._ids.shape)
-        while _step(addresses, step, *policy, draws, self._rows, self._ids):
+        while _step(addresses, step, explorer, draws, self._rows, self._ids):
             self._runs.advance()
             if (step := step + 1) == len(self._rows):
                 self._rows, self._ids = _doubled(self._rows), _doubled(self._ids)
@@ -128,20 +138,9 @@ def _neighbours(system: System) -> Any:
 
 
 @kernel_with(fastmath={"reassoc", "contract", "nsz"})
-def _step(
-    addresses: Any,
-    step: int,
-    targets: Any,
-    columns: Any,
-    common: int,
-    hidden: Any,
-    output: Any,
-    temperature: float,
-    draws: Any,
-    rows: Any,
-    ids: Any,
-) -> bool:
+def _step(addresses: Any, step: int, explorer: _Explorer, draws: Any, rows: Any, ids: Any) -> bool:
     """Decide the task that waits in each run. False if none does."""
+    targets, columns, common, (hidden, output), temperature = explorer
     units, chances, is_waiting = np.empty(output.shape[1], np.float32), np.empty(len(targets)), False
     for run in range(len(addresses)):
         state, row = state_at(addresses[run]), rows[step, run]
@@ -183,7 +182,7 @@ def _cost_of(choice: int, common: int, row: Any, hidden: Any, output: Any, units
 
 @kernel_with(inline="always")
 def _draw(values: Any, temperature: float, uniform: float) -> int:
-    """Turns costs into chances. If no cost is a number, the first is chosen."""
+    """Draw a choice, and turn the costs in `values` into chances. If none is a number, it is the first."""
     least, total, chosen = values.min(), 0.0, 0
     for choice in range(len(values)):
         gap = (values[choice] - least) / temperature
