@@ -23,7 +23,7 @@ def test_costs_on_the_papers_instance(result):
     assert cost["apso"] <= 76.39
 
 
-@pytest.mark.xfail(reason="it averages 58.7 ± 0.3; some sets of 200 seeds pass, by chance")
+@pytest.mark.xfail(strict=True, reason="its 1,000 seeded runs average 58.7 ± 0.3")
 def test_the_controller_reaches_the_papers_cost(result):
     assert result.experiment.costs_of_many["apso-sac"].mean() <= 58.5
 
