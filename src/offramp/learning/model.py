@@ -39,6 +39,8 @@ def nearest_part(outputs: Array, action_count: int, allowed: Array | None, libra
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A policy's network, with its inputs, its actions and the record of its training."""
+
     network: Network = field(repr=False)
     offset: NDArray[np.float32] = field(repr=False)  # the network sees (observation − offset) / scale
     scale: NDArray[np.float32] = field(repr=False)
@@ -91,7 +93,7 @@ class Model:
 
     @classmethod
     def from_bytes(cls, content: bytes, source: str = "the model") -> Self:
-        """`source` names the content in the message if it is refused."""
+        """The model in a file's content. `source` names it in the message if it is refused."""
         try:
             header, network, offset, scale = model_file.decode(content)
         except InputError as error:

@@ -27,6 +27,8 @@ _KEY = "offramp"  # the only key, as safetensors writes several in a random orde
 
 
 class Curves(BaseModel):
+    """A training's mean reward and loss in each episode, and its greedy evaluations."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     reward: tuple[float, ...] = ()  # per episode: the mean over new transitions, exploration included
@@ -45,6 +47,8 @@ class Curves(BaseModel):
 
 
 class _Header1(BaseModel):
+    """The header of format 1."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     features: Annotated[tuple[str, ...], Field(min_length=1)]
@@ -56,13 +60,18 @@ class _Header1(BaseModel):
     notes: dict[str, Any]
 
     def upgraded(self) -> "Header":
-        """Version 1 had no masks, its layers were the settings', and SAC's `action_count` counted reals."""
+        """The header in the present format.
+
+        Version 1 had no masks, its layers were the settings', and SAC's `action_count` counted reals.
+        """
         counts = (0, self.action_count) if self.settings.algorithm == "sac" else (self.action_count, 0)
         changes = {"action_count": counts[0], "real_count": counts[1], "hidden": self.settings.hidden}
         return Header.model_validate(dict(self) | changes | {"masked": False})
 
 
 class Header(_Header1):
+    """All that a model's file holds besides its arrays."""
+
     action_count: Annotated[int, Field(ge=0, le=10_000)]
     real_count: Annotated[int, Field(ge=0, le=10_000)]
     masked: bool
@@ -70,7 +79,7 @@ class Header(_Header1):
 
 
 class _Envelope(BaseModel):
-    """Lenient, so that a later format is told apart from damage."""
+    """The format's name and version, read leniently so that a later format is told apart from damage."""
 
     version: Annotated[int, Field(ge=1)]
     checksum: str = ""

@@ -17,6 +17,8 @@ UNIFORM_VARIANCE = 1 / 12
 
 
 class Controls(NamedTuple):
+    """What steers one iteration: the inertia w, the pulls c1 and c2, and two more of ours."""
+
     w: float
     c1: float
     c2: float

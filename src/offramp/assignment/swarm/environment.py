@@ -30,7 +30,7 @@ def instance_of_any_size(seed: int) -> Problem:
 
 
 def with_dearest_servers_outermost(problem: Problem) -> Problem:
-    """Clipping gathers particles on the first and last server. In this order that never pays."""
+    """The problem with its two dearest servers first and last, where clipping gathers the particles."""
     cost = problem.cost.reshape(problem.device_count, problem.server_count).T
     first, last = np.argsort(cost.sum(axis=1))[-2:]
     order = [first, *np.setdiff1d(range(len(cost)), [first, last]), last]
@@ -43,7 +43,7 @@ def _training_landscape(number: int) -> Landscape:
 
 
 class SwarmEnv(Seedable, gymnasium.Env):
-    """An episode is one run of a swarm, on `problem` or else on a random training instance.
+    """A swarm to steer. An episode is one run, on `problem` or else on a random training instance.
 
     A step is one iteration. The action is three reals in [-1, 1], spread over w in [0, 1.2] and c1 and c2
     in [0, 4]. With `controls=5`, two more set the speed limit, from 0.05 to 0.8 by equal factors, and the

@@ -30,6 +30,8 @@ REORDERED_CONSTANTS = "constants for dear outer servers"
 
 @dataclass(frozen=True)
 class Runs:
+    """One method's runs on some problems."""
+
     curves: np.ndarray  # [problems, seeds, iterations]: the best cost so far
     seconds: float  # of one run: the median over seeds, averaged over problems
 
@@ -40,6 +42,8 @@ class Runs:
 
 @dataclass(frozen=True)
 class Experiment:
+    """The tuned constants, and each method's runs on the paper's instance and on unseen ones."""
+
     constants: dict[str, Controls]
     on_paper: dict[str, Runs]
     costs_of_many: dict[str, np.ndarray]  # of the swarms, by seed, on the paper's instance
@@ -48,7 +52,7 @@ class Experiment:
 
 
 def run_experiment(quick: bool) -> Experiment:
-    """`quick` tunes the constants on fewer runs, and runs each unseen instance once instead of five times."""
+    """Run every method. `quick` tunes on fewer runs, and runs each unseen instance once, not five times."""
     tuning_runs, unseen_runs = (10, 1) if quick else (100, 5)
     paper, unseen = build_problem(table_ii()), [instance_of_any_size(seed) for seed in UNSEEN_SEEDS]
     with progress_bar("Reproducing APSO-SAC", 6) as advance:

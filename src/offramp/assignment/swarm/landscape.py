@@ -17,6 +17,8 @@ REPAIR_ROUNDS = 4
 
 
 class Landscape(NamedTuple):
+    """A problem as the arrays on which a swarm prices its positions."""
+
     first_pair: np.ndarray  # uint32 (devices + 1,); unsigned indices spare Numba a test for negative ones
     options: np.ndarray  # float32 (devices,): how many pairs each has
     server: np.ndarray  # (pairs,)

@@ -27,6 +27,8 @@ TALLY = np.dtype(
 
 
 class Swarm(NamedTuple):
+    """The particles' positions, velocities and bests, and the run's counters."""
+
     positions: np.ndarray  # float32 (particles, devices)
     velocities: np.ndarray  # likewise
     best_positions: np.ndarray  # likewise
@@ -63,7 +65,7 @@ def _scatter(swarm: Swarm, land: Landscape) -> None:
 
 @fast_kernel
 def step(swarm: Swarm, land: Landscape, w: float, c1: float, c2: float, speed_limit: float) -> None:
-    """Positions are clipped under a speed limit. With none they wrap around, as in the paper's baseline."""
+    """Move every particle. A speed limit clips positions; with none they wrap, as in the paper's `pso`."""
     positions = swarm.positions
     velocities = swarm.velocities
     bests = swarm.best_positions

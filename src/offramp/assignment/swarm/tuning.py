@@ -22,7 +22,7 @@ REFINING_STEPS = (0.2, 0.1, 0.05)
 
 
 def tune_constants(problems: Sequence[Problem]) -> Controls:
-    """Those of least mean cost relative to each problem's floor: a grid, then a walk among neighbours."""
+    """The controls of least mean cost over each problem's floor: a grid, then a walk among neighbours."""
     floors = [problem.least_per_device(problem.cost).sum() for problem in problems]
 
     @functools.cache
@@ -42,7 +42,7 @@ def tune_constants(problems: Sequence[Problem]) -> Controls:
 
 
 def _around(centre: Controls, step: float) -> list[Controls]:
-    """All that differ in one or two controls. The centre comes first, so that it wins a tie."""
+    """The controls that differ in one or two values. The centre comes first, so that it wins a tie."""
     return [
         _moved(centre, Controls._make(moves))
         for moves in itertools.product((0, -step, step), repeat=len(centre))
@@ -51,7 +51,7 @@ def _around(centre: Controls, step: float) -> list[Controls]:
 
 
 def _moved(centre: Controls, moves: Controls) -> Controls:
-    """The speed limit moves by a factor, and within the controller's range."""
+    """The controls after some steps. The speed limit moves by a factor, within the controller's range."""
     lowest, highest = SPEED_LIMIT / SPEED_LIMIT_FACTOR, SPEED_LIMIT * SPEED_LIMIT_FACTOR
     limit = np.clip(centre.speed_limit * 10**moves.speed_limit, lowest, highest)
     added = Controls._make(

@@ -36,6 +36,8 @@ def reproduce_apso_sac(*, quick: bool = False) -> "ApsoSacReproduction":
 
 @dataclass(frozen=True, repr=False)
 class ApsoSacReproduction(Result):
+    """The result of `reproduce apso-sac`."""
+
     quick: bool
     experiment: Experiment
 

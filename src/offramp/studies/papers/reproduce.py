@@ -7,7 +7,7 @@ from offramp.studies.results.result import Result
 def reproduce(
     paper: str, *, quick: bool = False, jobs: int | None = None, cluster: str | None = None
 ) -> Result:
-    """`paper` is "sq-ddto" or "apso-sac". `quick` shows the same figures from far less work."""
+    """Rerun the experiments of "sq-ddto" or "apso-sac". `quick` shows the same figures from far less work."""
     if paper == "sq-ddto":
         from offramp.studies.papers.sq_ddto import reproduce_sq_ddto
 

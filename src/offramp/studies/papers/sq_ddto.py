@@ -39,6 +39,8 @@ def reproduce_sq_ddto(*, quick: bool, jobs: int | None, cluster: str | None) -> 
 
 @dataclass(repr=False)
 class SqDdtoReproduction(Result):
+    """The result of `reproduce sq-ddto`."""
+
     experiments: Experiments
 
     title = "SQ-DDTO reproduced"

@@ -34,7 +34,10 @@ def mean_over(points: list[Point], measure: str) -> dict[str, NDArray[np.float64
 
 
 def claims(experiments: Experiments) -> pl.DataFrame:
-    """Cost is the mean over figure 11's arrival rates, and loss that over figure 12's ranges."""
+    """The paper's claimed savings beside ours.
+
+    Cost is the mean over figure 11's arrival rates, and loss that over figure 12's ranges.
+    """
     rows = []
     for word, measure, key, claimed in (
         ("cost", "cost", RATE, COST_CLAIMS),

@@ -27,6 +27,8 @@ OURS = ("marginal", "marginal@srpt")
 
 
 class Budget(NamedTuple):
+    """How much each variant is trained and evaluated."""
+
     train_seeds: int
     seeds: int
     episodes: int
@@ -37,6 +39,8 @@ FULL, QUICK = Budget(5, 10, 500), Budget(2, 3, 30)
 
 @dataclass(frozen=True)
 class Variant:
+    """A learner with its allocator and any changes to its settings."""
+
     name: str
     allocator: str = "sqp"
     changes: dict[str, Any] = field(default_factory=dict)
@@ -68,6 +72,8 @@ WHOLE_BAND = {name: Variant(name) for name in ("sq-ddto", *BASELINES)}
 
 
 class Experiments(NamedTuple):
+    """The trained policies and evaluated points behind the paper's figures."""
+
     budget: Budget
     convergence: list[Policy]
     learning_rates: list[Policy]

@@ -25,7 +25,7 @@ _NUMBERS = frozenset((int, float, bool, np.int64, np.int32, np.float32, np.float
 
 
 class Actions:
-    """A row is a choice among the `moves`, or a score for each, and then the `reals`.
+    """An environment's actions, as rows: a choice among the `moves` or a score for each, then the `reals`.
 
     Where a task can be spread over several targets, it goes on at `spread_column` with whether this one is,
     and then with the share of each choice but the local one.
@@ -63,7 +63,7 @@ class Actions:
         self.is_number = len(low) == 1
 
     def space(self, copies: int | None = None) -> spaces.Space[Any]:
-        """Of one action, or of one for each of some `copies`. It is new, with random numbers of its own."""
+        """A new space, with random numbers of its own, of one action or of one for each of some `copies`."""
         shape, count, spans = () if copies is None else (copies,), len(self.moves), self._spans
         if self.has_scores:
             return MaskedBox(-1, 1, (*shape, len(self.low)), np.float32)
@@ -72,7 +72,7 @@ class Actions:
         return MaskedDict([("target", choice), *reals.items()]) if reals else choice
 
     def write(self, action: Any, cells: Any, row: int) -> None:
-        """One action, into a flat memoryview of rows. Compiled code checks the values."""
+        """Write one action into a flat memoryview of rows. Compiled code checks the values."""
         first, kind = row * len(self.low), type(action)
         if self.is_number and kind in _NUMBERS:
             cells[first] = action
@@ -89,7 +89,7 @@ class Actions:
         self.write_all(action, np.asarray(cells)[first : first + len(self.low)])
 
     def write_all(self, actions: Any, rows: NDArray[np.float64]) -> None:
-        """An action for each row. Left out, a fraction or a power is the most, and all else the usual."""
+        """Write an action in each row. Left out, a fraction or power is the most, and all else the usual."""
         if self.has_scores:
             rows[:] = self._numbers(actions, "action", rows.shape)
             return
@@ -130,7 +130,7 @@ class Actions:
         return {"target": choice.reshape(shape[:-1]), "fraction": fraction.reshape(shape[:-1])} | others
 
     def refusal(self, value: float, column: int, whose: str = "") -> InputError:
-        """For a number that is out of bounds, or a choice that is not whole."""
+        """The error for a number that is out of bounds, or a choice that is not whole."""
         name = "number" if self.has_scores else "action" if column == 0 else self.reals[column - 1]
         cause = f"it must be from {self.low[column]:g} to {self.high[column]:g}"
         if name == "action" and len(self.moves) == len(self._names):

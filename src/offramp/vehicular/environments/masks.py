@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 
 class MaskedMultiDiscrete(spaces.MultiDiscrete):
-    """Samples with an array that has a mask in each row, as a vector environment's `info` gives it."""
+    """A `MultiDiscrete` that samples with a mask in each row of an array, as a vector `info` has it."""
 
     def sample(self, mask: Any = None, probability: Any = None) -> NDArray[Any]:
         return super().sample(tuple(mask) if isinstance(mask, np.ndarray) else mask, probability)
 
 
 class MaskedDict(spaces.Dict):
-    """Samples with the plain mask of its targets, as `Discrete` does and PettingZoo's tools expect."""
+    """A `Dict` that samples with its targets' plain mask, as `Discrete` does and PettingZoo expects."""
 
     def sample(self, mask: Any = None, probability: Any = None) -> dict[str, Any]:
         if isinstance(mask, np.ndarray):
@@ -24,7 +24,7 @@ class MaskedDict(spaces.Dict):
 
 
 class MaskedBox(spaces.Box):
-    """Takes a mask and needs none, since the best score among the allowed targets wins."""
+    """A `Box` that takes a mask and needs none, since the best score among the allowed targets wins."""
 
     def sample(self, mask: Any = None, probability: Any = None) -> NDArray[Any]:
         return super().sample(None, probability)

@@ -54,7 +54,7 @@ class Policy:
 
 
 def parse_policies(given: Any, loaded: UserFiles | None = None) -> list[Policy]:
-    """A comma-separated string, a list, or a mapping from labels to policies; None gives the default ones.
+    """The policies in a comma-separated string, a list, or a mapping from labels. None gives the defaults.
 
     Parts that are parsed with the same `loaded` share their files' state.
     """
@@ -77,7 +77,7 @@ def parse_policies(given: Any, loaded: UserFiles | None = None) -> list[Policy]:
 
 
 def with_unique_labels(policies: Iterable[Policy]) -> list[Policy]:
-    """A label that is taken gets a number."""
+    """The policies, with a number after each label that is already taken."""
     unique: dict[str, Policy] = {}
     for policy in policies:
         label, number = policy.label, 1
@@ -99,7 +99,7 @@ def spelled(policies: Sequence[Policy]) -> str:
 
 
 def _with_any_label(given: Any, loaded: UserFiles) -> Policy:
-    """LABEL=POLICY, unless the sign is part of a path, as in lr=0.1.safetensors."""
+    """A policy, with any label that stands before it as in LABEL=POLICY. A path may hold the sign too."""
     if not isinstance(given, str) or "=" not in given or _has_path_with_sign(given):
         return parse_policy(given, loaded)
     label, _, text = given.partition("=")
@@ -121,7 +121,7 @@ def _has_path_with_sign(text: str) -> bool:
 
 
 def parse_policy(given: Any, loaded: UserFiles | None = None) -> Policy:
-    """A name, model or function; a list of models or functions; or a pair of such and an allocator."""
+    """One policy: a name, model or function; a list of models or functions; or such with an allocator."""
     loaded = loaded or UserFiles()
     if isinstance(given, str | os.PathLike):
         text = os.fspath(given).strip()
@@ -172,7 +172,7 @@ def _from_text(text: str, loaded: UserFiles) -> Policy:
 
 
 def parse_allocator(given: Any, loaded: UserFiles | None = None) -> tuple[Allocator, tuple[Path, ...]]:
-    """A name, `file.py:function` or a function; and the file that it came from, if any."""
+    """An allocator from a name, `file.py:function` or a function; and any file that it came from."""
     if isinstance(given, str) and (code := _PYTHON_CODE.fullmatch(given)):
         return (loaded or UserFiles()).function(Path(code[1]), code[2]), (Path(code[1]),)
     if isinstance(given, type):
@@ -183,7 +183,7 @@ def parse_allocator(given: Any, loaded: UserFiles | None = None) -> tuple[Alloca
 
 
 def with_usual_allocator(policy: Policy, given: Any, loaded: UserFiles) -> Policy:
-    """Under the argument `allocator`, unless that is None or the policy names its own. Its label stays."""
+    """The policy under the `given` allocator, unless that is None or it names its own. Its label stays."""
     if given is None:
         return policy
     allocated = dataclasses.replace(_with_allocator(policy, given, loaded), label=policy.label)

@@ -6,7 +6,7 @@ from offramp.vehicular.scenario.declaration import Condition, Facts, Stage
 
 
 def beside(*keys: str) -> tuple[Condition, ...]:
-    """Any of `keys` replaces the key."""
+    """The cases in which one of `keys` is given, and replaces the key."""
 
     def replaced_by(key: str) -> Condition:
         reason = f"beside {key}, which replaces it: remove one"
@@ -16,7 +16,7 @@ def beside(*keys: str) -> tuple[Condition, ...]:
 
 
 def without(*keys: str) -> tuple[Condition, ...]:
-    """The key needs one of `keys`."""
+    """The case in which none of `keys` is given, and the key needs one."""
     reason = f"without {' or '.join(keys)}"
     return (Condition(reason, lambda facts: facts.given.keys().isdisjoint(keys), Stage.GIVEN),)
 
@@ -50,7 +50,7 @@ def has_radio(scenario: Any) -> bool:
 
 
 def _may_have_buildings(facts: Facts) -> bool:
-    """A SUMO configuration's own are known only once it is read."""
+    """Whether there can be any. A SUMO configuration's own are known only once it is read."""
     if facts.stage >= Stage.SYSTEM:
         return facts.has_buildings
     if facts.scenario.radio.street_m is not None:

@@ -52,7 +52,10 @@ def starter_file() -> str:
 
 
 def with_tables(page: str) -> str:
-    """A mark names `units`, a list, or sections; `top` stands for the keys that have no section."""
+    """A page with its marked tables of keys renewed.
+
+    A mark names `units`, a list, or sections; `top` stands for the keys that have no section.
+    """
 
     def renewed(match: re.Match[str]) -> str:
         table = _table_of_units() if match[2] == "units" else _table_of_keys(match[2].split(", "))

@@ -89,7 +89,7 @@ class Sections(KeyGroup):
 
     @classmethod
     def of(cls, keys: Mapping[str, Any], origins: Mapping[str, Origin] | None = None) -> Self:
-        """From dotted keys. One that is None is not given, and one with no origin is the user's."""
+        """A scenario from dotted keys. None is no value, and a key with no origin is the user's."""
         nested: dict[str, Any] = {}
         for key, value in keys.items():
             section, _, name = key.rpartition(".")
@@ -103,7 +103,7 @@ class Sections(KeyGroup):
         return self._origins.get(key, Origin.USER)
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """As if the user had set these keys too, and had not given those that are None."""
+        """A copy as if the user had set these keys too, and had not given those that are None."""
         origins = {key: origin for key, origin in self._origins.items() if key not in changes}
         return self.of({**self.given(), **changes}, origins) if changes else self
 

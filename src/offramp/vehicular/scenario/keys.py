@@ -46,7 +46,7 @@ _NAMES_FOR = "[Names for the columns](files.md#naming-the-columns-yourself) of"
 
 
 def _by_technology(default_of: Callable[[Technology], Any], usual: str = "") -> Any:
-    """`usual` is the default on the built-in highway."""
+    """A default that the radio's technology sets. `usual` is its value on the built-in highway."""
     text = f"By technology ({usual})" if usual else "By technology"
     return derived(text, lambda scenario: default_of(scenario.technology))
 
@@ -681,6 +681,8 @@ def _an_allocator(name: str) -> str:
 
 
 class Scenario(Sections):
+    """The keys of a vehicular system and its tasks, checked."""
+
     format: Annotated[int, Key("The version of the file's format")] = FORMAT_VERSION
     duration_s: Annotated[
         Positive | None,

@@ -25,7 +25,10 @@ LEAST_LIKENESS = 0.75  # of a name that is suggested for an unknown one, by diff
 def load_scenario(
     source: Any = BUILT_IN, changes: Mapping[str, Any] | None = None, varied: Mapping[str, Any] | None = None
 ) -> Scenario:
-    """`source` is a built-in name, a TOML file, a trace (file or data frame), a mapping or a `Scenario`."""
+    """A checked scenario, with `changes` and a sweep's `varied` keys applied.
+
+    `source` is a built-in name, a TOML file, a trace (file or data frame), a mapping or a `Scenario`.
+    """
     return without_clashes(parse_scenario(source, changes, varied), source)
 
 
@@ -102,7 +105,7 @@ def _draft_of(source: Any) -> Draft:
 
 
 def _changed_keys(given: Mapping[str, Any] | None, flag: str) -> tuple[dict[str, Any], int]:
-    """With their format, which the commands that 0.2.0 recorded may state."""
+    """A flag's dotted keys, and their format, which the commands that 0.2.0 recorded may state."""
     if not isinstance(given, Mapping | None):
         raise InputError(f"{flag[2:]}={given!r}: must map keys to values, as in {{'traffic.vehicles': 50}}")
     keys = dotted(given or {})
@@ -136,7 +139,7 @@ def _entry_key(key: str) -> tuple[str, str, str] | None:
 
 
 def _with_entry_keys(keys: dict[str, Any], places: dict[str, str]) -> dict[str, Any]:
-    """Each change to a single entry goes into its list."""
+    """The keys, with each change to a single entry moved into its list."""
     for key in list(keys):
         if not (parts := _entry_key(key)):
             continue
@@ -155,7 +158,7 @@ def _with_entry_keys(keys: dict[str, Any], places: dict[str, str]) -> dict[str, 
 
 
 def _with_files(keys: Mapping[str, Any], folder: Path, place: str, prefix: str = "") -> dict[str, Any]:
-    """The paths among `keys` lead from `folder`. `prefix` is that of an entry's keys."""
+    """The keys, with their paths leading from `folder`. `prefix` is that of an entry's keys."""
     found = dict(keys)
     for name, value in keys.items():
         declared = _declaration_of(key := f"{prefix}{name}")

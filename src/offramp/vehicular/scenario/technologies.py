@@ -8,7 +8,7 @@ THERMAL_NOISE_DBM_HZ = -174
 
 
 class RateCurve(NamedTuple):
-    """A link carries min(max_bit_per_hz, efficiency × log₂(1 + SINR)), and nothing below its least SINR."""
+    """A link's rate: min(max_bit_per_hz, efficiency × log₂(1 + SINR)), and nothing below the least SINR."""
 
     efficiency: float
     max_bit_per_hz: float | None
@@ -20,7 +20,7 @@ class RateCurve(NamedTuple):
 
 
 class Technology(NamedTuple):
-    """A field that is None leaves the SQ-DDTO paper's assumption."""
+    """A radio technology's defaults. A field that is None leaves the SQ-DDTO paper's assumption."""
 
     title: str
     uplink: RateCurve

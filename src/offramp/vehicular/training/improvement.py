@@ -37,7 +37,7 @@ def improve_on_marginal(
     random: np.random.Generator,
     on_progress: Callable[[float], None] | None,
 ) -> Model:
-    """If new runs do not show that the correction helps, the model has none."""
+    """A model of `marginal-rl`. If new runs do not show that the correction helps, it has none."""
     start_jax_on_one_thread()
     from offramp.learning.correction import Correction
 
@@ -121,7 +121,7 @@ def _run_slots(system: System) -> int:
 
 
 def _work_of_run(system: System, slots: int) -> float:
-    """In about microseconds. It is not timed, so that a seed gives the same model on any machine."""
+    """A run's work, in about microseconds. It is not timed, so a seed gives one model on any machine."""
     offload, (busy_s, vehicle_s) = system.scenario.offload, system.busy_and_vehicle_s
     tries = len(target_names(system.physics[0])) * (1 + (offload.split + offload.power) / 2)
     moving = (vehicle_s / max(busy_s, system.scenario.slot_s) + len(system.site_table)) / 50

@@ -28,7 +28,7 @@ class Reward(Protocol):
 
 
 class PapersReward:
-    """Eqs. 39-45, with the physical delay."""
+    """The SQ-DDTO paper's reward (eqs. 39-45), with the physical delay."""
 
     features: tuple[str, ...] = ()
     note_width = 0

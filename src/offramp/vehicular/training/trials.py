@@ -20,13 +20,13 @@ EVALUATION_TASKS = 2_400
 
 
 def trained_with(parts: Parts) -> dict[str, str]:
-    """For a model's notes: the names of the allocator, and of any cost and channel of the user's."""
+    """The names of the allocator, and of any cost and channel of the user's, for a model's notes."""
     named = parts._asdict().items()
     return {role: name_of(part) for role, part in named if role != "decider" and part is not None}
 
 
 class Conversion(NamedTuple):
-    """From a user's cost to one with the built-in cost's mean and spread, for which the learners are tuned.
+    """A linear map of a user's cost to the built-in cost's mean and spread, for which learners are tuned.
 
     That changes no ranking of policies. `harm` is what it rises by, where delay and loss raise the built-in
     cost by 1: it prices the estimates of what a task does to others.
@@ -44,7 +44,7 @@ class Conversion(NamedTuple):
 
 
 class Trials:
-    """The runs are the same for every algorithm and seed, so that curves compare."""
+    """The runs that judge a policy in training. All algorithms and seeds share them, so curves compare."""
 
     def __init__(self, system: System, parts: Parts) -> None:
         self._system, self._bundle = system, Bundle(parts)
@@ -63,7 +63,7 @@ class Trials:
         return float(costs.sum() / max(1, len(costs)))
 
     def run(self, decider: Model | str, seed: int, window: Window) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Its log, and each task's cost: the user's, if there is one."""
+        """One run's log, and each task's cost: the user's, if there is one."""
         system, parts = self._system, self._bundle.copy()
         episode = new_episode(
             system, seed, parts, setup_for(system, decider)._replace(keeps_log=True), window
@@ -75,7 +75,7 @@ class Trials:
         return log, priced["cost"]
 
     def conversion(self) -> Conversion:
-        """Fitted to the tasks of a good rule and of a bad one, between which a learner moves."""
+        """The conversion, fitted to the tasks of a good rule and a bad one, between which a learner moves."""
         runs = [self.run(rule, *run) for rule in ("marginal", "random") for run in self._runs]
         log, own = (np.concatenate(arrays) for arrays in zip(*runs, strict=True))
         if not (len(own) and own.std() > 0):

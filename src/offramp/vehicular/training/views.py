@@ -85,7 +85,7 @@ def features_of_a_target(system: System) -> tuple[str, ...]:
 
 
 def features_of_targets(system: System) -> tuple[str, ...]:
-    """Those of each offered target. Local and drop have no link, and the rest of theirs is the task's own."""
+    """The features of each offered target. Local and drop have no link, so only their estimates count."""
     described = features_of_a_target(system)
     unlinked = [
         name for name in described if name in ("target_cost", "target_marginal", *PART_TARGET_FEATURES)

@@ -18,7 +18,7 @@ EDITION_KEYS = {"offload.drop": True}  # so that no policy gains by losing tasks
 
 
 def is_named(source: object) -> bool:
-    """A `Path` always means a file."""
+    """Whether it is a built-in scenario's name. A `Path` always means a file."""
     return isinstance(source, str) and source in NAMES
 
 
@@ -31,7 +31,7 @@ def description_of(name: str) -> str:
 
 
 def check_namesakes(name: str) -> None:
-    """A name never hides the user's own file or folder in silence."""
+    """Refuse or name a file or folder of the user's that a built-in name would hide."""
     if name != BUILT_IN and Path(name).is_file():  # the default has to work in any folder
         raise InputError(
             f"{name} is both a built-in scenario and a file here: write ./{name} for the file, or rename it"
