@@ -1,4 +1,4 @@
-"""How near the best rule comes to the lower bound. As a program, it compares other settings of its steps."""
+"""How near the best entry comes to the lower bound. As a program, it compares other settings of its steps."""
 
 import functools
 import statistics
@@ -6,22 +6,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.harness import Row, figure, sized
+from offramp.studies.benchmark.entries import BEST_ALLOCATOR
 from offramp.vehicular.episodes.bound import STEPPING, least_cost, price_steps
 from offramp.vehicular.policies.evaluation import simulate
-from offramp.vehicular.scenario.named import BENCHMARK
+from offramp.vehicular.scenario.named import BENCHMARK, EDITION_KEYS
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from offramp.vehicular.system.system import System
 
 SEEDS, TUNING_SEED = range(sized(10, 1)), 100
 VEHICLES = sized((3, 10, 20, 40, 80, 120, 200), (3,))  # beside the 30 of `highway` and the 50 of `rush-hour`
+BEST = f"`marginal@{BEST_ALLOCATOR}`"
 
 
 @functools.cache
 def _systems() -> dict[str, System]:
-    scenarios = {f"`{name}`": load_scenario(name) for name in BENCHMARK}
+    scenarios = {f"`{name}`": load_scenario(name, EDITION_KEYS) for name in BENCHMARK}
     for count in VEHICLES:
-        scenarios[f"`highway`, {count} vehicles"] = load_scenario("highway", {"traffic.vehicles": count})
+        keys = EDITION_KEYS | {"traffic.vehicles": count}
+        scenarios[f"`highway`, {count} vehicles"] = load_scenario("highway", keys)
     return {name: build_system(scenario) for name, scenario in scenarios.items()}
 
 
@@ -29,26 +32,31 @@ def _mean_bound(system: System, steps: int) -> float:
     return statistics.mean(cost / tasks for cost, tasks, _ in (least_cost(system, s, steps) for s in SEEDS))
 
 
+def _mean_cost(system: System, allocator: str) -> float:
+    return statistics.mean(simulate(system, "marginal", allocator, seed)["figures"][0] for seed in SEEDS)
+
+
 def gaps(_: Path) -> Iterator[Row | str]:
-    ratios, unpriced_ratios = [], []
+    ratios = []
     for name, system in _systems().items():
-        cost = statistics.mean(simulate(system, "marginal", "srpt", seed)["figures"][0] for seed in SEEDS)
+        cost, srpt_cost = _mean_cost(system, BEST_ALLOCATOR), _mean_cost(system, "srpt")
         steps = price_steps(system)
         bound, unpriced = _mean_bound(system, steps), _mean_bound(system, 0)
-        ratios.append(cost / bound)
-        unpriced_ratios.append(cost / unpriced)
+        ratios.append((cost / bound, cost / unpriced, cost / srpt_cost))
         yield {
             "Scenario": name,
             "Steps": steps,
             "At zero prices": figure(unpriced),
             "Bound": figure(bound),
-            "`marginal@srpt`": figure(cost),
-            "Cost over bound": f"{ratios[-1]:.2f}",
+            BEST: figure(cost),
+            "Cost over bound": f"{cost / bound:.2f}",
+            "Saved on `marginal@srpt`": f"{100 * (1 - cost / srpt_cost):.1f} %",
         }
-    mean, unpriced_mean = (
-        statistics.geometric_mean(own[: len(BENCHMARK)]) for own in (ratios, unpriced_ratios)
+    mean, unpriced_mean, of_srpt = map(statistics.geometric_mean, zip(*ratios[: len(BENCHMARK)], strict=True))
+    yield (
+        f"The geometric mean over the benchmark is {mean:.2f}, where zero prices give {unpriced_mean:.2f}. "
+        f"{BEST} costs {100 * (1 - of_srpt):.1f} % less than `marginal@srpt`."
     )
-    yield f"The geometric mean over the benchmark is {mean:.2f}, where zero prices give {unpriced_mean:.2f}."
 
 
 def compare_steppings() -> None:
