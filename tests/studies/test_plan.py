@@ -314,7 +314,7 @@ def test_late_tasks_are_put_down_to_coverage_only_where_it_is_short(places_m, re
     reason = plan(cases.sites(*places_m), 0.05, keys=KEYS | {"tasks.deadline_s": 0.5}).reason
     assert f"all the candidates together {reach}. The main cause is " in reason
     assert reason.count("missed deadlines") == 1
-    assert "srpt" not in reason  # it is the allocator already
+    assert "allocator" not in reason  # srpt already passes over hopeless tasks
     assert ("longer rsu.range_m" in reason) == (len(places_m) == 2)
 
 

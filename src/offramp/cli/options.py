@@ -40,7 +40,7 @@ Policies = Annotated[
         help="Comma-separated: local, edge, cloud, random, greedy, edge-in-range, best-response, lyapunov, "
         "bandit, marginal, dqn, ddqn, ddpg, sq-ddto, ppo, mappo, sac, marginal-rl, a model file or "
         "file.py:function, each with an optional LABEL= before it and @ALLOCATOR after it. "
-        "Default: the paper's five rules, sq-ddto, marginal and marginal@srpt."
+        "Default: the paper's five rules, sq-ddto, marginal, marginal@srpt and marginal@index."
     ),
 ]
 Allocator = Annotated[

@@ -41,7 +41,7 @@ def plan(
     candidate_columns
         Names for its columns, in order (site,lat,lon,-,price) or one by one (price=Quote,pole=3).
     policy
-        Any policy that compare takes, such as marginal@srpt.
+        Any policy that compare takes, such as marginal@index.
     """
     flags = options.keywords(locals(), scenario=scenario or "highway", set=changed_keys(set))
     from offramp.studies.plan.study import plan

@@ -50,7 +50,7 @@ def _remedies(cause: str, scenario: Scenario, allocator: Allocator) -> str:
     remedies = {
         COVERAGE: {"more candidates": True, "a longer rsu.range_m": True},
         "deadline": {
-            "the srpt allocator": allocator != "srpt",
+            "the index allocator": allocator not in ("index", "srpt"),
             "faster RSUs": True,
             "a higher radio.link_mbps" if scenario.radio.link_mbps else "more band or channels": True,
         },

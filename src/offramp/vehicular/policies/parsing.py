@@ -20,7 +20,17 @@ from offramp.vehicular.policies.learned import LEARNED, is_learner, observation_
 from offramp.vehicular.policies.user_files import UserFiles
 from offramp.vehicular.simulation.allocators import ALLOCATORS
 
-DEFAULT_POLICIES = ("local", "edge", "cloud", "random", "greedy", "sq-ddto", "marginal", "marginal@srpt")
+DEFAULT_POLICIES = (
+    "local",
+    "edge",
+    "cloud",
+    "random",
+    "greedy",
+    "sq-ddto",
+    "marginal",
+    "marginal@srpt",
+    "marginal@index",
+)
 _PYTHON_CODE = re.compile(r"(.+\.py):(\w+)")
 _NOT_IN_LABELS = re.compile(r"[,=/\\]")
 
