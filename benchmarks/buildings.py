@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import FREEDOMS, Row, empty_cache, figure, medians, seconds_of, sized, time_command
-from offramp.vehicular.policies.evaluation import simulate
+from offramp.vehicular.policies.evaluation import ALL_TASKS, simulate
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 
@@ -33,7 +33,7 @@ def speed(data: Path) -> Iterator[Row]:
             heading: partial(simulate, build_system(load_scenario(changes=keys | own)), rule, allocator, 0)
             for heading, own in {"Without": {}, "With buildings": {"radio.buildings": buildings}}.items()
         }
-        tasks = len(runs["Without"](keeps_tasks=True)["id"])
+        tasks = len(runs["Without"](kept=ALL_TASKS)["id"])
         seconds = medians(7, partial(_seconds_of_each, runs))
         rates = {heading: figure(tasks / each / 1000) for heading, each in seconds.items()}
         yield {"Policy": name, **rates, "Kept": f"{seconds['Without'] / seconds['With buildings']:.0%}"}

@@ -12,7 +12,7 @@ import polars as pl
 import offramp
 from benchmarks.harness import Row, figure, sized
 from benchmarks.random_scenarios import RSUS, USUAL_UPLINK_BPS
-from offramp.vehicular.policies.evaluation import simulate
+from offramp.vehicular.policies.evaluation import ALL_TASKS, simulate
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from offramp.vehicular.system.system import System
@@ -116,7 +116,7 @@ def least_lone_cost(keys: dict[str, Any], targets: int) -> float:
     def policy(tasks: Any) -> np.ndarray:
         return plans[tasks["task"], tasks["part"]]
 
-    return float(simulate(system, policy, system.scenario.allocator, 0, keeps_tasks=True)["cost"].min())
+    return float(simulate(system, policy, system.scenario.allocator, 0, kept=ALL_TASKS)["cost"].min())
 
 
 def lone_cost(keys: dict[str, Any], rule: str) -> float:

@@ -12,9 +12,9 @@ from offramp.vehicular.episodes import bound
 from offramp.vehicular.episodes.blank import Setup
 from offramp.vehicular.episodes.bound import least_cost, price_steps
 from offramp.vehicular.episodes.bound.schedules import total_cost
-from offramp.vehicular.episodes.bound.survey import markets
+from offramp.vehicular.episodes.bound.survey import relaxations
 from offramp.vehicular.episodes.episode import Episode
-from offramp.vehicular.policies.evaluation import simulate
+from offramp.vehicular.policies.evaluation import ALL_TASKS, simulate
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from tests.vehicular import cases, mixes
@@ -37,7 +37,7 @@ def at_one_rsu(rows, **keys):
 
 
 def total(system, policy, allocator, seed=0):
-    return simulate(system, policy, allocator, seed, keeps_tasks=True)["cost"].sum()
+    return simulate(system, policy, allocator, seed, kept=ALL_TASKS)["cost"].sum()
 
 
 def time_indexed_least(releases, uploads, works, due, cores):
@@ -196,11 +196,11 @@ class AnyFreedom(mixes.AnyShares):
 
 def lone_costs(system, seed):
     """Of each task, oldest first, with the cloud open."""
-    (market,) = markets(Episode(system, seed, "equal", Setup()).state, bound.PATIENCE, 10**6)
-    market["splits"], market["ways"]["is_open"] = system.scenario.offload.split, True
-    total_cost(market.address, False)
-    demands = market["demands"][: market["demand_count"]]
-    return demands["lone_cost"] + demands["offset"]
+    (relaxed,) = relaxations(Episode(system, seed, "equal", Setup()).state, bound.HORIZON, 10**6)
+    relaxed["splits"], relaxed["routes"]["is_open"] = system.scenario.offload.split, True
+    total_cost(relaxed.address, False)
+    jobs = relaxed["jobs"][: relaxed["job_count"]]
+    return jobs["lone_cost"] + jobs["offset"]
 
 
 def test_no_policy_beats_it_on_any_mix_nor_any_task_its_lone_cost():
@@ -212,7 +212,7 @@ def test_no_policy_beats_it_on_any_mix_nor_any_task_its_lone_cost():
         least, lone = least_cost(system, seed, 150)[0], lone_costs(system, seed)
         policies = "local", "edge", "cloud", "marginal", AnyFreedom(keys, whole)
         for policy, allocator in itertools.product(policies, ("sqp", "srpt", "weighted", "index")):
-            run = simulate(system, policy, allocator, seed, keeps_tasks=True)
+            run = simulate(system, policy, allocator, seed, kept=ALL_TASKS)
             assert least <= run["cost"].sum(), (seed, policy, allocator)
             assert (lone <= run["cost"][np.lexsort((run["id"], run["time_s"]))]).all(), (seed, policy)
         lifts.append(least / least_cost(system, seed, 0)[0])

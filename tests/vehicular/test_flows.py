@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from offramp.vehicular.episodes.episode import Episode
-from offramp.vehicular.policies.evaluation import setup_for, simulate
+from offramp.vehicular.policies.evaluation import ALL_TASKS, setup_for, simulate
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from tests.vehicular import cases
@@ -27,7 +27,7 @@ def overloaded(deadline_s, keys):
 
 def both(keys, policy, allocator):
     return (
-        simulate(overloaded(deadline_s, keys), policy, allocator, 0, keeps_tasks=True)
+        simulate(overloaded(deadline_s, keys), policy, allocator, 0, kept=ALL_TASKS)
         for deadline_s in ("none", 3000)
     )
 

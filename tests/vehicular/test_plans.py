@@ -7,7 +7,7 @@ import pytest
 import offramp
 from benchmarks.graph_policies import graph_keys, least_lone_cost, lone_cost, lone_keys, lone_system
 from offramp.vehicular.deciding.rules import RULES
-from offramp.vehicular.policies.evaluation import simulate
+from offramp.vehicular.policies.evaluation import ALL_TASKS, simulate
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.system.building import build_system
 from tests.vehicular import cases
@@ -29,7 +29,7 @@ def graph(*rows):
 
 def delay_s(rule, keys):
     system = lone_system(PLAIN | keys, 1)
-    return simulate(system, rule, system.scenario.allocator, 0, keeps_tasks=True)["delay_s"][0]
+    return simulate(system, rule, system.scenario.allocator, 0, kept=ALL_TASKS)["delay_s"][0]
 
 
 def test_a_policy_sees_where_a_parts_inputs_lie():
@@ -76,7 +76,7 @@ def test_heft_inserts_a_part_into_a_gap():
     parts = graph(("a", 8e9, None, 0.0, 0.0), ("b", 3e9, "a", 0.0, 0.0), ("c", 1e9, None, 3.75, 0.0))
     parts = parts.with_columns(on_vehicle=pl.col("part") == "b")
     system = lone_system(PLAIN | {"tasks.graph": parts, "rsu.cpu_ghz": 4}, 1)
-    assert simulate(system, "heft", "fifo", 0, keeps_tasks=True)["fraction"][0] == pytest.approx(8 / 12)
+    assert simulate(system, "heft", "fifo", 0, kept=ALL_TASKS)["fraction"][0] == pytest.approx(8 / 12)
 
 
 @pytest.mark.parametrize("rule", ["heft", "neurosurgeon"])
@@ -107,7 +107,7 @@ def test_marginal_costs_less_than_heft_under_load():
 def test_every_rule_ends_every_task_with_all_freedoms(parts):
     keys = {"tasks.graph": offramp.random_graph(parts, density=0.2), "duration_s": 24 / parts + 0.2}
     system = build_system(load_scenario("all-freedoms", keys))
-    runs = {rule: simulate(system, rule, "srpt", 0, keeps_tasks=True) for rule in RULES}
+    runs = {rule: simulate(system, rule, "srpt", 0, kept=ALL_TASKS) for rule in RULES}
     assert len({len(run["cost"]) for run in runs.values()}) == 1
     assert runs["marginal"]["cost"].sum() < runs["local"]["cost"].sum()
 

@@ -70,7 +70,7 @@ def _is_passed_over(engine: Engine, queue: Queue, stage: Stage) -> bool:
 
 @routine
 def choose_shares(engine: Engine) -> int:
-    """For each queue whose stages have changed. Returns one that waits for its owner, or NONE."""
+    """Choose the shares at each queue that has changed. Returns one that waits for its owner, or NONE."""
     while engine.first_stale != NONE:
         index = engine.first_stale
         queue = engine.queues[index]
@@ -148,7 +148,7 @@ def wait(engine: Engine, queue: Queue, index: int) -> None:
 
 @routine
 def serve_by_rank(engine: Engine, queue: Queue) -> None:
-    """A core each for the lowest ranks, pre-empting others."""
+    """Give a core each to the stages of the lowest ranks, pre-empting others."""
     stages, index = engine.stages, queue.first
     for _ in range(queue.served_count):
         following = stages[index].next
@@ -215,7 +215,7 @@ def _extend_shares(engine: Engine, queue: Queue) -> bool:
 
 @routine
 def _share_by_claims(engine: Engine, queue: Queue) -> None:
-    """Shares in proportion to the claims. What one would get beyond a core goes to the others."""
+    """Give shares in proportion to the claims. What one would get beyond a core goes to the others."""
     stages, per_claim, capped = engine.stages, 0.0, -1
     while True:
         index, claims, full = queue.first, 0.0, 0
@@ -241,7 +241,7 @@ def slack_s(engine: Engine, stage: Stage) -> float:
 
 @routine
 def _share_by_p2(engine: Engine, queue: Queue) -> None:
-    """The least total time, with each share at least what its deadline needs."""
+    """Give the shares with the least total time, each at least what its deadline needs."""
     shares, index = engine.shares, queue.first
     for place in range(queue.count):
         stage, share = engine.stages[index], shares[place]

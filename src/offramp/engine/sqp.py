@@ -22,7 +22,7 @@ ARMIJO, WOLFE, DAMPING = 1e-4, 0.9, 0.2
 
 @routine
 def share_cores(work: Rows[Share], count: int, cores: float) -> None:
-    """P2 with no energy and at most one core each. It reorders `work`.
+    """Solve P2 with no energy and at most one core each. It reorders `work`.
 
     While the lower bounds do not fit, the largest (the newest on a tie) becomes 0.
     """
@@ -68,7 +68,7 @@ def share_cores(work: Rows[Share], count: int, cores: float) -> None:
 
 @routine
 def solve_p2(work: Rows[Share], count: int, energy: float) -> None:
-    """From the shares in `work`, which are first made feasible. The lower bounds must add up to at most 1."""
+    """Solve P2 from the shares in `work`, made feasible. The lower bounds must add up to at most 1."""
     room, wanted = 1.0, 1e-300
     for i in range(count):
         work[i].lower = max(work[i].lower, MIN_SHARE)
@@ -96,7 +96,7 @@ def _slope(time: float, energy: float, share: float) -> float:
 
 @routine
 def _solve_subproblem(work: Rows[Share], count: int) -> float:
-    """Eqs. 32-33, by an active set. Returns the largest step, relative to its share."""
+    """Solve eqs. 32-33 by an active set. Returns the largest step, relative to its share."""
     for i in range(count):
         work[i].is_free = True
     is_settled = False
@@ -151,7 +151,7 @@ def _wolfe_length(work: Rows[Share], count: int, energy: float) -> float:
 
 @routine
 def _move(work: Rows[Share], i: int, moved: float, energy: float) -> None:
-    """Eq. 34, clipped, then Powell's damped BFGS update, which for a block of one is a floored secant."""
+    """Take the step of eq. 34, then Powell's damped BFGS update: for a block of one, a floored secant."""
     work[i].share = min(1.0, max(work[i].share + moved, work[i].lower))
     gradient = _slope(work[i].time, energy, work[i].share)
     if abs(moved) > 1e-9 * work[i].share:

@@ -12,7 +12,7 @@ from offramp.vehicular.episodes import blank, episode
 from offramp.vehicular.episodes.actions import target_names
 from offramp.vehicular.episodes.bound import least_cost
 from offramp.vehicular.policies import evaluation
-from offramp.vehicular.policies.evaluation import simulate
+from offramp.vehicular.policies.evaluation import ALL_TASKS, simulate
 from offramp.vehicular.policies.watching import TASK_FIELDS
 from offramp.vehicular.scenario.parsing import load_scenario
 from offramp.vehicular.simulation.state import NO_COVERAGE
@@ -28,9 +28,9 @@ def test_all_policies_face_the_same_tasks_and_stay_above_the_bound():
     for seed in SEEDS:
         mix = mixes.random_mix(seed, MODES[seed % 2])
         system, allocator = mix.system(), mixes.ALLOCATORS[seed % 4]
-        runs = {rule: simulate(system, rule, allocator, seed, keeps_tasks=True) for rule in RULES}
-        runs["any"] = simulate(system, mixes.AnyAction(mix.keys), mixes.by_urgency, seed, keeps_tasks=True)
-        runs["index"] = simulate(system, mixes.AnyAction(mix.keys), "index", seed, keeps_tasks=True)
+        runs = {rule: simulate(system, rule, allocator, seed, kept=ALL_TASKS) for rule in RULES}
+        runs["any"] = simulate(system, mixes.AnyAction(mix.keys), mixes.by_urgency, seed, kept=ALL_TASKS)
+        runs["index"] = simulate(system, mixes.AnyAction(mix.keys), "index", seed, kept=ALL_TASKS)
         least, count, _ = least_cost(system, seed)
         for run in runs.values():
             assert len(np.unique(run["id"])) == len(run["id"]) == count, seed
@@ -77,12 +77,10 @@ def test_without_a_deadline_no_task_is_lost_and_failing_never_pays():
         mix.keys["offload.drop"] = False
         system, allocator = mix.system(), mixes.ALLOCATORS[seed % 5]
         for policy in ("edge", "marginal", mixes.AnyAction(mix.keys)):
-            assert set(simulate(system, policy, allocator, seed, keeps_tasks=True)["outcome"]) == {DONE}, seed
-        assert set(simulate(system, policy, "index", seed, keeps_tasks=True)["outcome"]) == {DONE}, seed
+            assert set(simulate(system, policy, allocator, seed, kept=ALL_TASKS)["outcome"]) == {DONE}, seed
+        assert set(simulate(system, policy, "index", seed, kept=ALL_TASKS)["outcome"]) == {DONE}, seed
         nowhere = system.with_sites(cases.sites(1e6))
-        local, edge = (
-            simulate(nowhere, rule, allocator, seed, keeps_tasks=True) for rule in ("local", "edge")
-        )
+        local, edge = (simulate(nowhere, rule, allocator, seed, kept=ALL_TASKS) for rule in ("local", "edge"))
         np.testing.assert_allclose(edge["cost"], local["cost"], err_msg=f"seed {seed}")
 
 
@@ -129,7 +127,7 @@ def test_pools_that_grow_change_nothing(keys, decisions, monkeypatch):
         monkeypatch.setattr(evaluation, "log_room", lambda _: room)
         system = build_system(load_scenario(changes=keys | {"decisions": decisions}))
         pairs = ("marginal", "sqp"), ("edge", "srpt"), (mixes.AnyAction(keys), mixes.by_urgency)
-        return [simulate(system, *pair, 0, keeps_tasks=True) for pair in pairs]
+        return [simulate(system, *pair, 0, kept=ALL_TASKS) for pair in pairs]
 
     grown, grow = set(), episode.Episode._grow
 
@@ -150,7 +148,7 @@ def test_pools_that_grow_change_nothing(keys, decisions, monkeypatch):
 def test_foresight_changes_no_result(monkeypatch):
     def fates(seed):
         mix = mixes.random_mix(seed, MODES[seed % 2])
-        run = simulate(mix.system(), "marginal", mixes.ALLOCATORS[seed % 4], seed, keeps_tasks=True)
+        run = simulate(mix.system(), "marginal", mixes.ALLOCATORS[seed % 4], seed, kept=ALL_TASKS)
         return [run[name] for name in TASK_FIELDS]
 
     plain = list(map(fates, SEEDS))

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from offramp.vehicular.policies.evaluation import simulate
+from offramp.vehicular.policies.evaluation import Kept, simulate
 from offramp.vehicular.simulation.state import OUTCOMES
 from tests.vehicular import cases, mixes
 from tests.vehicular.simpy_model.journeys import DROP, LOCAL, Task
@@ -36,7 +36,7 @@ def both(mix, allocator, seed, **tolerances):
     system, kinds = mix.system(), mix.keys.get("tasks.classes", [{"weight": 1}])
     whole = [number for number, kind in enumerate(kinds) if "graph" not in kind]
     policy = mixes.AnyShares(mix.keys, whole) if system.task_graphs else mixes.AnyAction(mix.keys)
-    ours = simulate(system, policy, allocator, seed, keeps_tasks=True, keeps_parts=True)
+    ours = simulate(system, policy, allocator, seed, kept=Kept(with_parts=True))
     actions = policy.actions
     if not system.task_graphs:
         actions = {task: [(shares_of(*action[:2]), float(action[2]))] for task, action in actions.items()}

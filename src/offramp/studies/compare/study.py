@@ -17,7 +17,7 @@ from offramp.studies.compare.report import AllSeeds, sections
 from offramp.studies.compare.tables import first_seed, site_load, task_table, tasks_to_draw
 from offramp.studies.coverage import backdrop_of, coverage_sections
 from offramp.studies.grid import details, summaries
-from offramp.studies.grid.idle import check_keys
+from offramp.studies.grid.effects import check_keys
 from offramp.studies.grid.jobs import Pool
 from offramp.studies.grid.own_model import check_channel, own_json, own_notes
 from offramp.studies.grid.points import (

@@ -12,7 +12,7 @@ from offramp.studies.coverage import map_sites
 from offramp.studies.grid.points import Point, Run
 from offramp.vehicular.episodes.replay import replay_frames
 from offramp.vehicular.planning.positions import traffic_sample
-from offramp.vehicular.policies.evaluation import FIGURES, simulate
+from offramp.vehicular.policies.evaluation import FIGURES, Kept, simulate
 from offramp.vehicular.policies.parsing import Policy
 from offramp.vehicular.policies.watching import TASK_FIELDS
 from offramp.vehicular.simulation.state import OUTCOMES
@@ -129,9 +129,7 @@ def _run_with_tasks(point: Point, policy: Policy, seed: int, window: Window) -> 
     if "id" in run.arrays:
         return run
     parts = point.parts_of(policy, policy.deciders[0])
-    arrays = parts.simulate(
-        point.system, seed, window, keeps_tasks=True, keeps_parts=bool(point.system.task_graphs)
-    )
+    arrays = parts.simulate(point.system, seed, window, kept=Kept(with_parts=bool(point.system.task_graphs)))
     return Run(policy.label, None, seed, arrays)
 
 

@@ -19,7 +19,7 @@ OTHERS = ("restart_rate", "rsu_energy_j")
 
 
 def delay_rows(entries: Sequence[dict[str, Any]]) -> pl.DataFrame:
-    """From `policies_json`'s entries, as is `class_rows`."""
+    """Each policy's delays and fairness, from `policies_json`'s entries."""
     rows = [
         {"policy": entry["policy"], **flat(entry, ["done_delay_s"])}
         | dict(zip(PERCENTILE_COLUMNS, entry["delay_percentiles_s"].values(), strict=True))
@@ -93,5 +93,5 @@ def _ruled_out(system: System) -> list[str]:
 
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
-    """A figure that no row has is still a number."""
+    """Rows as a frame, in which a figure that no row has is still a number."""
     return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.Float64})

@@ -15,6 +15,7 @@ from offramp.storage import digest
 from offramp.vehicular.episodes.bound import least_cost
 from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.policies.bundle import Bundle, Parts
+from offramp.vehicular.policies.evaluation import Kept
 from offramp.vehicular.policies.learned import PAPER
 from offramp.vehicular.policies.own_parts import OwnParts
 from offramp.vehicular.policies.records import recording
@@ -64,7 +65,7 @@ def training_job(
 def simulation_jobs(
     label: str, system: System, bundle: Bundle, kept_until_s: Sequence[float | None], *, is_stored: bool
 ) -> list[Job]:
-    """One for each seed. Its result, through `unpacked`, is that of `simulate`, with any `records`.
+    """A job for each seed. Its result, through `unpacked`, is that of `simulate`, with any `records`.
 
     `kept_until_s` has for each seed the time before which its tasks are kept, or None for none.
     """
@@ -114,13 +115,9 @@ def _train(parts: Parts, systems: Sequence[System], *details: Any) -> bytes:
 
 
 def _simulate(parts: Parts, system: System, seed: int, kept_until_s: float | None) -> bytes:
+    kept = None if kept_until_s is None else Kept(kept_until_s, system.has_parts)
     with recording() as records:
-        if kept_until_s is None:
-            arrays = parts.simulate(system, seed)
-        else:
-            arrays = parts.simulate(
-                system, seed, keeps_tasks=True, kept_until_s=kept_until_s, keeps_parts=system.has_parts
-            )
+        arrays = parts.simulate(system, seed, kept=kept)
     return packed(arrays | records.as_arrays())
 
 

@@ -30,7 +30,7 @@ def own_notes(points: Sequence[Point]) -> list[str]:
 
 
 def _training_notes(points: Sequence[Point]) -> list[str]:
-    """One for each model and part that is not the one that it was trained with, as far as names tell."""
+    """A note for each model that runs with another cost or channel than it learned, as far as names tell."""
     notes = (
         f"{policy.label} was trained with {_named(role, model.notes.get(role))}, "
         f"but runs here with {_named(role, point.own.names.get(role))}."

@@ -115,7 +115,7 @@ class Point:
 
 
 def check_counts(**counts: Any) -> None:
-    """None stands for a default."""
+    """Refuse a flag's count unless it is a whole number in range, or None for its default."""
     for name, count in counts.items():
         is_whole = isinstance(count, int | np.integer) and not isinstance(count, bool)
         if count is not None and not (is_whole and 1 <= count <= MAX_RUNS):

@@ -17,7 +17,7 @@ _TASKS = FIGURES.index("tasks")
 
 @dataclass(frozen=True)
 class Pooled:
-    """Over all of a policy's runs at one point."""
+    """The percentiles and the sites' loads over all of a policy's runs at one point."""
 
     percentiles_s: list[float]
     site_tasks: NDArray[np.float64]  # means per run
@@ -49,7 +49,7 @@ class Sums:
 
 
 def _percentiles_s(done: NDArray[Any], means_s: NDArray[Any], tasks: int) -> list[float]:
-    """The mean of the bin that holds each rank among all tasks; NaN where a lost task has that rank."""
+    """PERCENTILES of all tasks' delays, each the mean of its bin; NaN where a lost task has that rank."""
     ranks = [max(1, -(-tasks * percent // 100)) for percent in PERCENTILES]
     places = done.cumsum().searchsorted(ranks).tolist()
     # The bins' means have single precision.

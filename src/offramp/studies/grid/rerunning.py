@@ -31,7 +31,7 @@ def as_toml(value: Any) -> str:
 def policy_flags(
     policies: Sequence[Policy], seeds: int, train_seeds: int, episodes: int | None, observation: str
 ) -> dict[str, Any]:
-    """Those of training are left out where nothing is trained. Call it before the training."""
+    """The flags that repeat the policies, and their training if there is any. Call it before that."""
     flags: dict[str, Any] = {"policies": spelled(policies), "seeds": seeds}
     if any(policy.to_learn for policy in policies):
         flags |= {"train_seeds": train_seeds, "episodes": episodes, "observation": observation}
@@ -50,7 +50,7 @@ def scenario_rerun(
     name: str = BUILT_IN,
     classes: Mapping[str, Any] | None = None,
 ) -> Rerun:
-    """Every key that was set is spelt out, so the command still holds after the scenario file changes.
+    """The command that repeats a study. It spells out every key, so it outlasts the scenario's file.
 
     `varied` holds, for each point, the keys that the flags give it. Where those change single classes, the
     command starts from `classes`, the keys that gave them. Where they replace keys of a built-in scenario,

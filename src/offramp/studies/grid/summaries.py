@@ -74,7 +74,7 @@ def _estimates(point: Point, grids: Mapping[str, NDArray[np.float64]]) -> dict[s
 
 
 def _classes(point: Point) -> dict[str, dict[str, Any]]:
-    """By policy and class, over the seeds that have such tasks. Those without a class are under ""."""
+    """Estimates by policy and class, over the seeds that have such tasks. No class is named ""."""
     names = point.system.class_names
     if names == [None] or not point.results:
         return {}
@@ -94,7 +94,7 @@ def _classes(point: Point) -> dict[str, dict[str, Any]]:
 
 
 def ignored_columns(points: Sequence[Point]) -> dict[str, list[str]]:
-    """By file, those that any of the points did not use."""
+    """By file, the columns that any of the points did not use."""
     ignored: dict[str, list[str]] = {}
     for point in points:
         for file, columns in point.system.ignored.items():

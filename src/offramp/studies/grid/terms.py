@@ -12,7 +12,7 @@ NOTED_RESTARTS = 0.05  # of a policy's tasks
 
 
 class Terms(NamedTuple):
-    """At one point."""
+    """How the policies' terms differ at one point."""
 
     differences: list[str]
     given_up: GivingUp
@@ -25,7 +25,7 @@ class Terms(NamedTuple):
 
 
 def terms_at(point: Point) -> Terms:
-    """Between the policies that have a result."""
+    """The terms of the policies that have a result at a point."""
     costs = ranking(point.runs)
     policies = [policy for policy in point.policies if policy.label in costs]
     shares = {label: float(grid.mean()) for label, grid in samples(point.runs, "lost_no_coverage").items()}
@@ -42,7 +42,7 @@ def as_sentence(found: Sequence[str], is_contest: bool) -> str:
 
 
 def giving_up_clause(found: Sequence[GivingUp]) -> str:
-    """For one point or several."""
+    """The words on who gave tasks up for free, at one point or several."""
     labels = list(dict.fromkeys(label for one in found for label in one.shares))
     rivals = list(dict.fromkeys(rival for one in found for rival in one.rivals))
     shares = [share for one in found for share in one.shares.values()]

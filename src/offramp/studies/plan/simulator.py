@@ -18,7 +18,7 @@ from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.planning.candidates import Choice
 from offramp.vehicular.planning.positions import uplink_rates_bps
 from offramp.vehicular.policies.bundle import Bundle, Parts
-from offramp.vehicular.policies.evaluation import FIGURES
+from offramp.vehicular.policies.evaluation import ALL_TASKS, FIGURES
 from offramp.vehicular.policies.parsing import Decider
 from offramp.vehicular.simulation.state import OUTCOMES
 from offramp.vehicular.system.system import System
@@ -169,7 +169,7 @@ def _count_outcomes(bundle: Bundle, system: System, choice: Choice, runs: list[R
     chosen = system.with_sites(system.site_table[np.flatnonzero(choice)])
     counts = np.zeros((len(Outcomes._fields), len(OUTCOMES)), np.int64)
     for run in runs:
-        tasks = bundle.copy().simulate(chosen, *run, keeps_tasks=True)
+        tasks = bundle.copy().simulate(chosen, *run, kept=ALL_TASKS)
         is_in_range = uplink_rates_bps(chosen, tasks["x_m"], tasks["y_m"]) > 0
         np.add.at(counts, (is_in_range.astype(int), tasks["outcome"]), 1)
     return packed({"counts": counts})
@@ -178,7 +178,7 @@ def _count_outcomes(bundle: Bundle, system: System, choice: Choice, runs: list[R
 def _measure_usage(bundle: Bundle, system: System, choice: Choice, runs: list[Run]) -> bytes:
     chosen, count, usages = system.with_sites(system.site_table[np.flatnonzero(choice)]), choice.sum(), []
     for run in runs:
-        ran = bundle.copy().simulate(chosen, *run, keeps_tasks=True)
+        ran = bundle.copy().simulate(chosen, *run, kept=ALL_TASKS)
         tasks, lost = np.bincount(ran["vehicle"]), np.bincount(ran["vehicle"], ran["outcome"] > 0)
         loads = ran["site_tasks"][:count], ran["site_busy_s"][:count]  # with none chosen there is a stand-in
         users = system.fleet.users[: len(tasks)]

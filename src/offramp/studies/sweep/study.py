@@ -5,7 +5,7 @@ from typing import Any
 
 from offramp.errors import InputError
 from offramp.runner import warm_workers
-from offramp.studies.grid.idle import check_keys
+from offramp.studies.grid.effects import check_keys
 from offramp.studies.grid.jobs import Pool
 from offramp.studies.grid.own_model import check_channel
 from offramp.studies.grid.points import Point, check_counts, evaluate, train_missing

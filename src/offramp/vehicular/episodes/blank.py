@@ -95,7 +95,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         "edges": 2 * room,
         "nodes": 4 * len(graphs["graph_parts"]),
         "shares": room if allocation.cpu == SQP else 1,
-        "claims": 3 * room if allocation.cpu == OWNERS else 0,
+        "queued": 3 * room if allocation.cpu == OWNERS else 0,
         "links": len(sites) + room // 4 if setup.has_channel else 0,
         "linked_vehicles": vehicle_count if setup.has_channel else 0,
         "flowing_vehicles": vehicle_count if may_restart else 0,

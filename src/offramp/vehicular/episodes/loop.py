@@ -19,12 +19,12 @@ from offramp.vehicular.deciding.routes import is_about_to_leave, restart_cost
 from offramp.vehicular.deciding.rules import decide_by_rule, plan_on_arrival
 from offramp.vehicular.episodes.room import ARRIVALS, LINKS, NODES, short_for
 from offramp.vehicular.simulation.accounts import may_be_lost, task_cost
-from offramp.vehicular.simulation.claims import share_by_allocator
 from offramp.vehicular.simulation.connections import connection_count
 from offramp.vehicular.simulation.events import settle
 from offramp.vehicular.simulation.foresight import foresee, foresee_arrival
 from offramp.vehicular.simulation.graphs import describe_ready_part, graph_part, has_graph, has_room_for_nodes
 from offramp.vehicular.simulation.links import list_links, take_gains
+from offramp.vehicular.simulation.own_allocator import share_by_allocator
 from offramp.vehicular.simulation.parts import can_gather, carry_out, start_graph
 from offramp.vehicular.simulation.renewal import renew_links, renew_rates
 from offramp.vehicular.simulation.state import DROP, EXTENDED, LOCAL, RSU, Action, Decision, State, state_at

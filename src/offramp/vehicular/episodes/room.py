@@ -7,7 +7,7 @@ from offramp.structs.routines import inline
 from offramp.vehicular.simulation.state import State
 
 # The sizes that grow together. `State.short_arrays` has a bit for each group.
-_GROUPS = ("tasks", "parts shares", "stages claims", "edges", "log", "part_log", "nodes", "arrivals", "links")
+_GROUPS = ("tasks", "parts shares", "stages queued", "edges", "log", "part_log", "nodes", "arrivals", "links")
 _TASKS, _PARTS, _STAGES, _EDGES, _LOG, _PART_LOG, NODES, ARRIVALS, LINKS = (
     1 << place for place in range(len(_GROUPS))
 )

@@ -15,14 +15,14 @@ from offramp.storage import digest
 from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.episodes.user_code import name_of
 from offramp.vehicular.policies.copying import code_digest, pickled
-from offramp.vehicular.policies.evaluation import simulate
+from offramp.vehicular.policies.evaluation import Kept, OwnFunctions, simulate
 from offramp.vehicular.policies.parsing import Decider
 from offramp.vehicular.policies.watching import Arrays
 from offramp.vehicular.system.system import System, Window
 
 
 class Parts(NamedTuple):
-    """Each is a built-in one's name, a model or a user's code. A new kind of part is one more field."""
+    """What a run is given: each a built-in name, a model or a user's code. A new kind is one more field."""
 
     decider: Decider
     allocator: Allocator
@@ -32,18 +32,20 @@ class Parts(NamedTuple):
 
     @property
     def users(self) -> dict[str, Any]:
-        """Those that are a user's code, by field."""
+        """The parts that are a user's code, by field."""
         return {name: part for name, part in self._asdict().items() if _functions_of(part)}
 
     @property
     def functions(self) -> list[Any]:
-        """All of the user's."""
+        """All the user's functions among the parts."""
         return [function for part in self for function in _functions_of(part)]
 
-    def simulate(self, system: System, seed: int, window: Window | None = None, **keeping: Any) -> Arrays:
+    def simulate(
+        self, system: System, seed: int, window: Window | None = None, kept: Kept | None = None
+    ) -> Arrays:
         """`simulate` with these parts."""
-        own = {"cost": self.cost, "channel": self.channel, "metrics": self.metrics}
-        return simulate(system, self.decider, self.allocator, seed, window, **keeping, **own)
+        own = OwnFunctions(self.cost, self.channel, self.metrics)
+        return simulate(system, self.decider, self.allocator, seed, window, kept, own)
 
 
 def _functions_of(part: Any) -> list[Any]:

@@ -35,7 +35,7 @@ def code_digest(value: object, also: Collection[str] = ()) -> str:
 
 
 class _Pickler(cloudpickle.Pickler):
-    """Where cloudpickle would share something with the original, or split what was one, this does not."""
+    """cloudpickle, corrected where a copy would share with the original, or split what was one."""
 
     def __init__(
         self, parts: Collection[Any], also: Collection[str] = (), *, is_for_key: bool = False
@@ -88,7 +88,7 @@ class _Pickler(cloudpickle.Pickler):
         return self._modules[id(namespace)]
 
     def _reduced_jitted(self, part: Any) -> Any:
-        """Numba freezes globals when it compiles, so a copy is compiled from them as they are now."""
+        """A Numba function's recipe. Numba freezes globals, so a copy is compiled from their values now."""
         declared = () if part._can_compile else tuple(part.nopython_signatures)
         recipe = part.py_func, declared, part.targetoptions | {"locals": part.locals}
         usual = vars(numba.jit(part.py_func))
@@ -118,7 +118,7 @@ class _Pickler(cloudpickle.Pickler):
 
 
 class _Call:
-    """Loads as what the call returns."""
+    """A stand-in that loads as what a call returns."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         self._reduced = function, arguments
@@ -145,7 +145,7 @@ def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
 
 
 def _jitted(key: str, is_part: bool, function: Any, signatures: Any, options: dict[str, Any]) -> Any:
-    """Copies share machine code, which has no state. A helper that has none yet takes this copy's globals."""
+    """A loaded Numba function. Copies share machine code; a helper with none takes this copy's globals."""
     if function.__module__ not in sys.modules:
         function.__module__ = None  # or Numba cannot link a recursive call
     kept = _kept_under(key)

@@ -3,7 +3,7 @@
 import math
 import time
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import is_jitted
@@ -38,19 +38,32 @@ CLASS_FIGURES = (*MEANS, "done_delay_s", "tasks")
 FIGURES = (*CLASS_FIGURES, "fairness", "seconds", "vehicles_within_energy", "vehicles_within_loss")
 
 
+class Kept(NamedTuple):
+    """Which tasks a run returns one by one."""
+
+    until_s: float = math.inf  # those that arose before then
+    with_parts: bool = False
+
+
+class OwnFunctions(NamedTuple):
+    """What a user gives a run, beside a policy and an allocator."""
+
+    cost: Cost | None = None
+    channel: Channel | None = None
+    metrics: Metrics | None = None
+
+
+ALL_TASKS, BUILT_IN = Kept(), OwnFunctions()
+
+
 def simulate(
     system: System,
     decider: Any,
     allocator: Allocator,
     seed: int,
     window: Window | None = None,
-    keeps_tasks: bool = False,
-    kept_until_s: float = math.inf,
-    keeps_parts: bool = False,
-    *,
-    cost: Cost | None = None,
-    channel: Channel | None = None,
-    metrics: Metrics | None = None,
+    kept: Kept | None = None,
+    own: OwnFunctions = BUILT_IN,
 ) -> Arrays:
     """What came of one run.
 
@@ -61,19 +74,19 @@ def simulate(
     | `metrics` | The value of each, if there are any |
     | `site_tasks`, `site_busy_s` | For each site; the time is that of an average core |
     | `delay_bins`, `delay_tasks`, `delay_means_s` | The filled bins of finished tasks' delays |
-    | TASK_FIELDS | For each task that arose before `kept_until_s`, if they are kept |
+    | TASK_FIELDS | For each task that is `kept` |
     | `part_` and PART_FIELDS | For each part of those tasks, if the parts are kept too |
     """
-    has_ended = hasattr(decider, "ended")
+    (cost, channel, metrics), has_ended = own, hasattr(decider, "ended")
     if has_ended and is_jitted(decider):
         raise InputError(
             f"policy {user_code.name_of(decider)} has `ended`, which needs it without numba.njit"
         )
     is_watched = has_ended or cost is not None
     setup = setup_for(system, decider)._replace(
-        keeps_log=keeps_tasks or is_watched or bool(metrics),
+        keeps_log=kept is not None or is_watched or bool(metrics),
         logged_at_once=log_room(system),
-        keeps_parts=keeps_parts,
+        keeps_parts=kept is not None and kept.with_parts,
         keeps_delays=True,
         logs_warmup=is_watched,
         has_channel=channel is not None,
@@ -89,7 +102,7 @@ def simulate(
     start = time.perf_counter()
     episode = WatchedEpisode(system, seed, allocator, setup, window, channel=channel)
     episode.cost, episode.policy, episode.keeps_rows = cost, decider if has_ended else None, bool(metrics)
-    episode.kept_until_s = kept_until_s if keeps_tasks else None
+    episode.kept_until_s = kept.until_s if kept else None
     episode.decider_name = f"policy {user_code.name_of(decider)}"
     with user_code.seeded_globals(seed) if users else nullcontext():
         reset_parts(seed, policy=decider, allocator=allocator, cost=cost, channel=channel)
@@ -101,11 +114,11 @@ def simulate(
         arrays = _summed_up(system, episode, time.perf_counter() - start)
         if metrics:
             arrays["metrics"] = np.array([*measure(metrics, system, episode.counted_rows()).values()])
-    return arrays | episode.kept_tasks() if keeps_tasks else arrays
+    return arrays | episode.kept_tasks() if kept else arrays
 
 
 def reset_parts(seed: int, **parts: Any) -> None:
-    """Each that has a `reset`, once, even if it has several roles."""
+    """Call `reset` on each part that has one, once, even if it has several roles."""
     for role, part in {id(part): (role, part) for role, part in parts.items()}.values():
         if hasattr(part, "reset"):
             user_code.call(f"{role} {user_code.name_of(part)}'s", part.reset, seed)
@@ -151,7 +164,7 @@ def _run_with_function(system: System, episode: WatchedEpisode, policy: Any) -> 
 
 
 def _jains_index(costs: NDArray[np.float64]) -> float:
-    """NaN for a user's costs of both signs, which would cancel."""
+    """Jain's index of fairness. It is NaN for a user's costs of both signs, which would cancel."""
     if costs.min() < 0 < costs.max():
         return np.nan
     return costs.sum() ** 2 / (len(costs) * (costs @ costs)) if costs.any() else 1.0
@@ -160,27 +173,22 @@ def _jains_index(costs: NDArray[np.float64]) -> float:
 def _summed_up(system: System, episode: Episode, seconds: float) -> Arrays:
     state = episode.state
     totals, vehicles, sites, delays = state["totals"], state["vehicles"], state["sites"], state["delays"]
-    sums = np.column_stack([totals[name] for name in totals.dtype.names])
-    by_class = np.array([_class_figures(*row) for row in sums.tolist()])
+    by_class = np.array([_class_figures(row) for row in totals])
+    overall = (
+        {name: totals[name].sum(axis=0) for name in totals.dtype.names} if len(totals) > 1 else totals[0]
+    )
     vehicles = vehicles[["tasks", "lost_tasks", "tasks_over_energy", "cost"]][vehicles["tasks"] > 0]
-    figures = [
-        *(by_class[0] if len(sums) == 1 else _class_figures(*sums.sum(axis=0))),
-        1.0,
-        seconds,
-        1.0,
-        1.0,
-    ]
+    fairness = within_energy = within_loss = 1.0
     if len(vehicles):
         costs, allowed = vehicles["cost"] / vehicles["tasks"], system.scenario.limits.loss_rate
-        figures[-4] = _jains_index(costs)
-        figures[-2] -= np.count_nonzero(vehicles["tasks_over_energy"]) / len(vehicles)
+        fairness = _jains_index(costs)
+        within_energy -= np.count_nonzero(vehicles["tasks_over_energy"]) / len(vehicles)
         if allowed is not None:
-            figures[-1] -= np.count_nonzero(
-                vehicles["lost_tasks"] > allowed * vehicles["tasks"] + 1e-9
-            ) / len(vehicles)
+            is_over = vehicles["lost_tasks"] > allowed * vehicles["tasks"] + 1e-9
+            within_loss -= np.count_nonzero(is_over) / len(vehicles)
     bins = delays["tasks"].nonzero()[0]
     return {
-        "figures": np.array(figures),
+        "figures": np.array([*_class_figures(overall), fairness, seconds, within_energy, within_loss]),
         "class_figures": by_class,
         "site_tasks": sites["tasks"].copy(),
         "site_busy_s": state["queues"]["busy_s"][sites["cpu"]] / sites["cores"],
@@ -190,31 +198,16 @@ def _summed_up(system: System, episode: Episode, seconds: float) -> Arrays:
     }
 
 
-def _class_figures(
-    tasks: float,
-    cost: float,
-    delay_s: float,
-    done_delay_s: float,
-    energy_j: float,
-    after_loss_s: float,
-    rsu_energy_j: float,
-    restarts: float,
-    *rest: float,
-) -> list[float]:
-    """From the fields of `Totals`."""
-    (done, *lost), stages_s = rest[: len(OUTCOMES)], rest[len(OUTCOMES) :]
-    rest_s = delay_s - sum(stages_s) - after_loss_s
-    waiting_s = rest_s if rest_s > 1e-9 * delay_s else 0.0  # less is only the sums' rounding
-    sums = (
-        cost,
-        delay_s,
-        energy_j,
-        sum(lost),
-        waiting_s,
-        *stages_s,
-        after_loss_s,
-        *lost,
-        restarts,
-        rsu_energy_j,
+def _class_figures(totals: Any) -> list[float]:
+    """CLASS_FIGURES from a row of `Totals`, or from the sums of its fields."""
+    (done, *lost), stages_s, delay_s = (
+        totals["outcomes"].tolist(),
+        totals["stage_s"].tolist(),
+        totals["delay_s"],
     )
-    return [*(total / max(1, tasks) for total in sums), done_delay_s / done if done else math.nan, tasks]
+    rest_s = delay_s - sum(stages_s) - totals["after_loss_s"]
+    waiting_s = rest_s if rest_s > 1e-9 * delay_s else 0.0  # less is only the sums' rounding
+    sums = [totals["cost"], delay_s, totals["energy_j"], sum(lost), waiting_s, *stages_s]
+    sums += [totals["after_loss_s"], *lost, totals["restarts"], totals["rsu_energy_j"]]
+    tasks, done_delay_s = int(totals["tasks"]), totals["done_delay_s"] / done if done else math.nan
+    return [*(total / max(1, tasks) for total in sums), done_delay_s, tasks]

@@ -18,7 +18,7 @@ Metrics = Mapping[str, Callable[[pl.DataFrame], Any]]
 
 
 def named_metrics(given: Any) -> dict[str, Any]:
-    """From a mapping, or from one or more of NAME=FILE.py:NAME. The default name is the function's."""
+    """Metrics by name, from a mapping or from NAME=FILE.py:NAME. The default name is the function's."""
     if given is None or isinstance(given, Mapping):
         pairs = list((given or {}).items())
     else:
@@ -45,7 +45,7 @@ def parse_metrics(given: Any, loaded: UserFiles) -> dict[str, Any]:
 
 
 def measure(metrics: Metrics, system: System, log: NDArray[Any]) -> dict[str, float]:
-    """Of a run's log. The frame has a column for each array that a cost gets, and the oldest task first."""
+    """Each metric of a run's log. Its frame has the arrays that a cost gets, with the oldest task first."""
     if not len(log):
         return dict.fromkeys(metrics, math.nan)
     tasks = pl.DataFrame(dict(ended_tasks(system, log))).sort("time_s", "task")

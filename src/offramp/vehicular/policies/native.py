@@ -39,7 +39,7 @@ class NativePolicy(NamedTuple):
 
 @functools.lru_cache(maxsize=64)
 def native_policy(policy: Any, target_count: int, system: System | None = None) -> NativePolicy:
-    """One that compiles without the estimated features is spared the time that they take.
+    """A user's policy, compiled for the loop. One that reads no estimates is spared their time.
 
     With a `system`, it also sees the user's own columns there.
     """
@@ -60,13 +60,13 @@ def native_policy(policy: Any, target_count: int, system: System | None = None) 
 
 @kernel
 def seed_numba(seed: int) -> None:
-    """Compiled code has generators of its own."""
+    """Seed the generators of compiled code, which are not Python's."""
     np.random.seed(seed)  # noqa: NPY002
     random.seed(seed)
 
 
 def _entry(policy: Any, target_count: int, own: OwnColumns) -> Any:
-    """The task is a copy of its row, with whole ids and the targets transposed, and then its own columns."""
+    """The policy as a C function. Its task is its row, with whole ids and the targets transposed."""
     places: Any = {
         name: ("i8" if name in LABELS else "f8", 8 * place)
         for place, name in enumerate(COLUMNS)

@@ -17,7 +17,7 @@ from offramp.vehicular.policies.user_files import UserFiles
 
 
 def parse_function(role: str, given: Any, loaded: UserFiles) -> Callable[..., Any] | None:
-    """From a function, an object, a class that needs no arguments, FILE.py:NAME, or None."""
+    """A user's function, from itself, an object, a class that needs no arguments, or FILE.py:NAME."""
     if isinstance(given, str) and (code := re.fullmatch(r"(.+\.py):(\w+)", given)):
         return loaded.function(Path(code[1]), code[2])
     function = given() if isinstance(given, type) else given

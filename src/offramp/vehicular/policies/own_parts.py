@@ -23,7 +23,7 @@ class OwnParts:
 
     @classmethod
     def parse(cls, loaded: UserFiles, *, cost: Any, channel: Any, metrics: Any) -> "OwnParts":
-        """`loaded` is the policies', so that all share their files' state."""
+        """The parts as given. `loaded` is the policies', so that all share their files' state."""
         named = named_metrics(metrics)
         functions = parse_function("cost", cost, loaded), parse_function("channel", channel, loaded)
         given = {role: one for role, one in (("cost", cost), ("channel", channel)) if one is not None}
@@ -36,7 +36,7 @@ class OwnParts:
 
     @property
     def names(self) -> dict[str, str]:
-        """Of those that change what a task costs, so that Offramp's lower bound does not hold."""
+        """The names of the parts that change what a task costs, for which the lower bound does not hold."""
         parts = {"cost": self.cost, "channel": self.channel}
         return {role: name_of(part) for role, part in parts.items() if part is not None}
 

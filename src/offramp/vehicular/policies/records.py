@@ -29,7 +29,7 @@ def record(**values: Any) -> None:
 
 
 class Records:
-    """One run's."""
+    """The rows that one run has recorded."""
 
     def __init__(self) -> None:
         self._columns: dict[str, list[Any]] = {}
@@ -51,7 +51,7 @@ class Records:
             raise InputError(f"offramp.record takes at most {MAX_CELLS:,} cells in a run")
 
     def as_arrays(self) -> dict[str, NDArray[np.uint8]]:
-        """For a run's result: Arrow's format under "records", if there are any."""
+        """The rows for a run's result: in Arrow's format under "records", if there are any."""
         if not self._height:
             return {}
         columns = {name: own + [None] * (self._height - len(own)) for name, own in self._columns.items()}

@@ -42,7 +42,7 @@ class GivingUp(NamedTuple):
 def giving_up(
     policies: Sequence[Policy], system: System, costs: Mapping[str, float], shares: Mapping[str, float]
 ) -> GivingUp:
-    """From each policy's measured cost, and the share of its tasks that were lost without coverage."""
+    """Who led by giving up, from each policy's cost and its share of tasks lost without coverage."""
     barred = [one.label for one in policies if all(_may_not_give_up(own, system) for own in one.deciders)]
     pairs = [
         (label, rival)
@@ -56,7 +56,7 @@ def giving_up(
 
 
 def _may_not_give_up(decider: Decider, system: System) -> bool:
-    """It chooses only among targets that can be reached, and dropping is not one of them."""
+    """Whether it chooses only among targets that can be reached, of which dropping is not one."""
     if isinstance(decider, str):
         is_masked = decider in RULES and (
             RULES[decider].does in ("all offered", "any place") or decider == "edge-in-range"
@@ -67,7 +67,7 @@ def _may_not_give_up(decider: Decider, system: System) -> bool:
 
 
 def differences(policies: Sequence[Policy], system: System) -> list[str]:
-    """In sight, in actions, in allocators, and in the use of a cloud that is not offered.
+    """How policies differ in features, actions, allocators, and the use of a cloud that is not offered.
 
     Blind rules, such as `local` and `edge`, are what their names say, and are left out of the first two.
     """
@@ -90,7 +90,7 @@ def differences(policies: Sequence[Policy], system: System) -> list[str]:
 
 
 def _allocators(policies: Sequence[Policy], system: System) -> list[tuple[str, str]]:
-    """Different functions of one name are numbered."""
+    """Each policy's label and its allocator in words. Different functions of one name are numbered."""
     namesakes: dict[str, list[Allocator]] = {}
     terms = []
     for policy in policies:

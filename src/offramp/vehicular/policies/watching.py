@@ -25,12 +25,12 @@ LOGGED_AT_ONCE = 4_000
 
 
 def log_room(system: System) -> int:
-    """For a `Setup`: enough that the log need not grow, which takes as long as a thousand tasks do."""
+    """The log's first size, for a `Setup`. Growing it takes as long as a thousand tasks do."""
     return int(min(1.5 * system.expected_tasks, LOGGED_AT_ONCE))
 
 
 class WatchedEpisode(Episode):
-    """It empties a long log in place of growing it, so that unwanted tasks take no memory."""
+    """An episode that passes on its ended tasks. It empties a long log, so unwanted ones take no memory."""
 
     cost: Cost | None = None
     policy: Any = None  # if it has `ended`
@@ -50,7 +50,7 @@ class WatchedEpisode(Episode):
             self._empty_log()
 
     def finish(self) -> None:
-        """Once it is over. The state's sums then hold any cost of the user's."""
+        """Pass on the last tasks, once it is over. The state's sums then hold any cost of the user's."""
         self._empty_log()
         if self.cost is not None:
             self.state["totals"]["cost"] = self._class_costs

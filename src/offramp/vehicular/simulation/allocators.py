@@ -23,7 +23,7 @@ ALLOCATORS = {name: Allocation(code, code) for code, name in enumerate(DISCIPLIN
 
 
 def allocation_of(allocator: object) -> Allocation:
-    """A user's function shares the CPU, and its attribute `uplink`, if it has one, the uplink."""
+    """An allocator's disciplines. A user's function shares the CPU, and any `uplink` of it the uplink."""
     if isinstance(allocator, str):
         return ALLOCATORS[allocator]
     return Allocation(OWNERS, OWNERS if getattr(allocator, "uplink", None) else EQUAL)

@@ -27,13 +27,13 @@ def max_frequency_hz(physics: Physics, vehicle: Vehicle, cycles: float) -> float
 
 @inline
 def cpu_power_w(processor: Any, hz: float) -> float:
-    """Eq. 15, for anything that has a `kappa`."""
+    """The power of a core at a frequency (eq. 15), for anything that has a `kappa`."""
     return float(processor.kappa * hz * hz * hz)
 
 
 @routine
 def frequency_bounds_hz(state: State, vehicle: Vehicle, cycles: float, left_s: float) -> tuple[float, float]:
-    """P2's. Where the deadline cannot be met, there is no lower one."""
+    """The lowest and highest frequency of P2. Where the deadline cannot be met, the lowest is 0."""
     max_hz = max_frequency_hz(state.physics, vehicle, cycles)
     if vehicle.frequency == FULL_SPEED or vehicle.cheapest_hz >= max_hz or left_s <= INSTANT_S:
         return max_hz, max_hz
@@ -42,7 +42,7 @@ def frequency_bounds_hz(state: State, vehicle: Vehicle, cycles: float, left_s: f
 
 @inline
 def frequency_hz(state: State, vehicle: Vehicle, cycles: float, left_s: float) -> float:
-    """P2's closed form."""
+    """The cheapest frequency that meets the deadline: P2's closed form."""
     min_hz, max_hz = frequency_bounds_hz(state, vehicle, cycles, left_s)
     return max(min_hz, min(max_hz, vehicle.cheapest_hz), 1.0)
 
@@ -57,7 +57,7 @@ def top_frequency_hz(state: State, vehicle: Vehicle, stage: RoadStage) -> float:
 
 @inline
 def _planned_end_s(state: State, vehicle: Vehicle, stage: RoadStage, start_s: float) -> float:
-    """A stage leaves `later_s` for what follows it, or as much of that as its vehicle's speed allows."""
+    """When a stage should end, to leave `later_s` after it, or as much as its vehicle's speed allows."""
     if stage.later_s == 0:
         return stage.due_s
     soonest_s = start_s + stage.left / max_frequency_hz(state.physics, vehicle, stage.left)
@@ -89,7 +89,7 @@ def start_computing(state: State, stage: RoadStage) -> None:
 
 @inline
 def _run_at(state: State, vehicle: RoadVehicle, stage: RoadStage, hz: float) -> bool:
-    """False if the battery cannot pay for that."""
+    """Set a stage's frequency. False if the battery cannot pay for that."""
     power_w = cpu_power_w(vehicle, hz)
     if state.physics.has_batteries:
         set_rate(state, stage, stage.rate)  # which books what it has done so far

@@ -10,7 +10,7 @@ from offramp.structs.layout import NONE
 from offramp.vehicular.episodes.blank import Setup
 from offramp.vehicular.episodes.bound.prices import Stepping, raised_bound, with_bins
 from offramp.vehicular.episodes.bound.schedules import total_cost
-from offramp.vehicular.episodes.bound.survey import markets
+from offramp.vehicular.episodes.bound.survey import relaxations
 from offramp.vehicular.episodes.episode import Episode
 from offramp.vehicular.system.system import System
 
@@ -18,7 +18,7 @@ FULL_STEPS, LEAST_STEPS = 60, 10
 TASK_STEPS = 900_000  # the most for all seeds together, which take under a second
 USUAL_SEEDS = 10
 TARGETS_PER_TASK = 3  # so many further RSUs or peers take as long again
-PATIENCE, PATIENCE_WITHOUT_PRICES = 30.0, 1.5
+HORIZON, HORIZON_WITHOUT_PRICES = 30.0, 1.5
 BATCH_TASKS, BATCH_TASKS_PER_VEHICLE = 30_000, 10  # each batch has all the capacity, so memory stays small
 STEPPING = Stepping()
 
@@ -44,26 +44,26 @@ def least_cost(
     cores = state["queues"]["cores"].copy()
     batch = max(BATCH_TASKS, BATCH_TASKS_PER_VEHICLE * len(system.vehicle_names))
     offered, all_in_cloud, tasks, uncovered = 0.0, 0.0, 0, 0
-    for market in markets(state, PATIENCE if steps else PATIENCE_WITHOUT_PRICES, batch):
-        demands, ways = market["demands"][: market["demand_count"]], market["ways"][: market["way_count"]]
-        tasks, uncovered = tasks + len(demands), uncovered + int(market["uncovered"])
-        market["splits"], ways["is_open"] = (
+    for relaxed in relaxations(state, HORIZON if steps else HORIZON_WITHOUT_PRICES, batch):
+        jobs, routes = relaxed["jobs"][: relaxed["job_count"]], relaxed["routes"][: relaxed["route_count"]]
+        tasks, uncovered = tasks + len(jobs), uncovered + int(relaxed["uncovered"])
+        relaxed["splits"], routes["is_open"] = (
             physics["offers_split"],
-            physics["offers_cloud"] | ~ways["is_cloud"],
+            physics["offers_cloud"] | ~routes["is_cloud"],
         )
-        offered += _bound(market, cores, steps, stepping)
+        offered += _bound(relaxed, cores, steps, stepping)
         if not physics["offers_cloud"]:
-            may_restart = np.repeat(demands["may_restart"], demands["end_way"] - demands["first_way"])
-            market["splits"], ways["is_open"] = (
+            may_restart = np.repeat(jobs["may_restart"], jobs["end_route"] - jobs["first_route"])
+            relaxed["splits"], routes["is_open"] = (
                 False,
-                ways["is_cloud"] | ((ways["path"] == NONE) & may_restart),
+                routes["is_cloud"] | ((routes["link"] == NONE) & may_restart),
             )
-            all_in_cloud += _bound(market, cores, steps, stepping, offered - all_in_cloud)
+            all_in_cloud += _bound(relaxed, cores, steps, stepping, offered - all_in_cloud)
     return offered if physics["offers_cloud"] else min(offered, all_in_cloud), tasks, uncovered
 
 
-def _bound(market: Block, cores: Any, steps: int, stepping: Stepping, enough: float = math.inf) -> float:
-    lone = total_cost(market.address, False)
-    if steps == 0 or lone >= enough or market["way_count"] == 0:
+def _bound(relaxed: Block, cores: Any, steps: int, stepping: Stepping, enough: float = math.inf) -> float:
+    lone = total_cost(relaxed.address, False)
+    if steps == 0 or lone >= enough or relaxed["route_count"] == 0:
         return lone
-    return max(lone, raised_bound(*with_bins(market, cores, stepping), steps, stepping, enough))
+    return max(lone, raised_bound(*with_bins(relaxed, cores, stepping), steps, stepping, enough))

@@ -7,7 +7,7 @@ fastest CPU of any RSU or peer, and the radio has the best rates that the vehicl
 import math
 
 from offramp.structs.routines import inline, routine
-from offramp.vehicular.episodes.bound.records import GraphTask, Market
+from offramp.vehicular.episodes.bound.records import GraphTask, Relaxation
 from offramp.vehicular.simulation.accounts import task_cost
 from offramp.vehicular.simulation.graphs import graph_part
 from offramp.vehicular.simulation.state import GraphPart, State
@@ -35,8 +35,8 @@ def note_best_rates(state: State, task: GraphTask) -> None:
 
 
 @routine
-def least_path_cost(state: State, market: Market, task: GraphTask) -> float:
-    """By dynamic programming: the least cost so far with the latest part at each of the three places."""
+def least_path_cost(state: State, relaxed: Relaxation, task: GraphTask) -> float:
+    """The cost of the longest path's best placement, by dynamic programming over the three places."""
     physics, vehicle = state.physics, state.vehicles[task.vehicle]
     delay_price, hz = task_cost(state, task, 1.0, 0.0, 0.0), min(vehicle.cpu_hz, vehicle.cheapest_hz) + 1e-100
     cycle_cost = task_cost(state, task, 1 / hz, vehicle.kappa * hz * hz, 0.0)
@@ -48,7 +48,7 @@ def least_path_cost(state: State, market: Market, task: GraphTask) -> float:
         away = min(at_edge, in_cloud)
         to_cloud = min(sent, at_edge) + delay_price * (physics.cloud_latency_s + bits / physics.cloud_bps)
         on_board = min(on_board, away + _download_cost(state, task, bits)) + part.cycles * cycle_cost
-        at_edge = min(sent, away) + delay_price * part.cycles / market.edge_hz
+        at_edge = min(sent, away) + delay_price * part.cycles / relaxed.edge_hz
         in_cloud = min(in_cloud, to_cloud) + delay_price * part.cycles / physics.cloud_hz
         if part.is_on_vehicle:
             at_edge = in_cloud = math.inf
@@ -68,7 +68,7 @@ def _bits_from(state: State, source: int, part: GraphPart) -> float:
 
 @inline
 def _upload_cost(state: State, task: GraphTask, bits: float) -> float:
-    """Where there are peers, transfers are taken to be free, since which ones it meets is not followed."""
+    """The least cost of sending data away. With peers it is 0, since their links are not followed."""
     if state.physics.peers:
         return 0.0
     upload_s = bits * task.upload_s_per_bit

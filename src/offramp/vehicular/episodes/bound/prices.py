@@ -12,11 +12,11 @@ from offramp.structs.layout import NONE
 from offramp.vehicular.episodes.bound.records import ENDLESS_LEVEL, LEAST_LEVEL
 from offramp.vehicular.episodes.bound.schedules import total_cost
 
-MAX_BINS_PER_WAY = 256  # on average, which keeps time and memory linear in the tasks
+MAX_BINS_PER_ROUTE = 256  # on average, which keeps time and memory linear in the tasks
 
 
 class Stepping(NamedTuple):
-    """Any values give a true bound. `python -m benchmarks.bounds` compares others."""
+    """The subgradient steps' settings. Any give a true bound; `python -m benchmarks.bounds` tries others."""
 
     bins_per_stage: float = 3.0
     first_step: float = 0.55  # as a share of a price and its queue's usual one
@@ -28,31 +28,31 @@ class Stepping(NamedTuple):
 
 
 class Bins(NamedTuple):
-    """For each bin that some way could use."""
+    """The capacity and the scale of price of each bin that some route could use."""
 
     capacity_s: NDArray[Any]
     usual_price: NDArray[Any]  # at which its queue's tasks would cost twice as much as alone
 
 
-def with_bins(market: Block, cores: NDArray[Any], stepping: Stepping) -> tuple[Block, Bins]:
-    """A copy of a market whose lone costs are known, with a price for each bin. `cores` is by queue."""
-    demands, ways = market["demands"][: market["demand_count"]], market["ways"][: market["way_count"]]
-    owners = np.repeat(np.arange(len(demands)), demands["end_way"] - demands["first_way"])
-    queues = np.concatenate([ways[name]["queue"][:, 0] for name in ("upload", "cpu")])
+def with_bins(relaxed: Block, cores: NDArray[Any], stepping: Stepping) -> tuple[Block, Bins]:
+    """A copy of a relaxation whose lone costs are known, with a price for each bin. `cores` is by queue."""
+    jobs, routes = relaxed["jobs"][: relaxed["job_count"]], relaxed["routes"][: relaxed["route_count"]]
+    owners = np.repeat(np.arange(len(jobs)), jobs["end_route"] - jobs["first_route"])
+    queues = np.concatenate([routes[name]["queue"][:, 0] for name in ("upload", "cpu")])
     (uses,) = np.nonzero(queues != NONE)
-    queues, way = queues[uses], uses % max(1, len(ways))
-    work_s = np.concatenate([market["paths"]["upload_s"][ways["path"]], ways["work_s"]])[uses]
-    start_s = demands["ready_s"][owners[way]] - market["origin_s"]
-    end_s = ways["end_s"][way] - market["origin_s"]
+    queues, route = queues[uses], uses % max(1, len(routes))
+    work_s = np.concatenate([relaxed["links"]["upload_s"][routes["link"]], routes["work_s"]])[uses]
+    start_s = jobs["ready_s"][owners[route]] - relaxed["origin_s"]
+    end_s = routes["end_s"][route] - relaxed["origin_s"]
     work_s = np.minimum(work_s, end_s - start_s)
 
     def sums(values: Any) -> Any:
         return np.bincount(queues, values, len(cores)) + 1e-300
 
-    wanted_s = np.maximum(sums(work_s) / stepping.bins_per_stage, sums(end_s - start_s) / MAX_BINS_PER_WAY)
+    wanted_s = np.maximum(sums(work_s) / stepping.bins_per_stage, sums(end_s - start_s) / MAX_BINS_PER_ROUTE)
     wanted_s = np.maximum(wanted_s / sums(None), 10 * GRACE_S)
-    levels = np.log2(wanted_s / market["slot_s"]).round().clip(LEAST_LEVEL, ENDLESS_LEVEL)
-    widths_s = market["slot_s"] * 2.0**levels
+    levels = np.log2(wanted_s / relaxed["slot_s"]).round().clip(LEAST_LEVEL, ENDLESS_LEVEL)
+    widths_s = relaxed["slot_s"] * 2.0**levels
     # A bin to spare at each end allows for rounding.
     first, last = ((times_s / widths_s[queues]).astype(np.int64) for times_s in (start_s, end_s))
     starts, queue_of_bin = _packed(queues, first - 1, last + 2)
@@ -60,14 +60,14 @@ def with_bins(market: Block, cores: NDArray[Any], stepping: Stepping) -> tuple[B
     capacity_s = (cores * widths_s)[queue_of_bin]
     for ago_s in (GRACE_S, 3 * GRACE_S):  # a task that is all but done at its deadline is spared the rest
         np.add.at(capacity_s, starts + ((end_s - ago_s) / widths_s[queues]).clip(first).astype(int), GRACE_S)
-    most_pieces = (last - first).max(initial=0) + market["paths"]["cell_count"].max() + 4
-    most_ways = (demands["end_way"] - demands["first_way"]).max(initial=0)
-    market = market.resized(bins=len(capacity_s), pieces=int(2 * most_ways * most_pieces))
-    for name, is_own in (("upload", uses < len(ways)), ("cpu", uses >= len(ways))):
-        market["ways"][name]["bins_start"][way[is_own], 0] = starts[is_own]
-        market["ways"][name]["bin_level"][way[is_own], 0] = levels[queues[is_own]]
-    usual_price = sums(demands["lone_cost"][owners[way]]) / sums(work_s)
-    return market, Bins(capacity_s, usual_price[queue_of_bin])
+    most_pieces = (last - first).max(initial=0) + relaxed["links"]["cell_count"].max() + 4
+    most_routes = (jobs["end_route"] - jobs["first_route"]).max(initial=0)
+    relaxed = relaxed.resized(bins=len(capacity_s), pieces=int(2 * most_routes * most_pieces))
+    for name, is_own in (("upload", uses < len(routes)), ("cpu", uses >= len(routes))):
+        relaxed["routes"][name]["bins_start"][route[is_own], 0] = starts[is_own]
+        relaxed["routes"][name]["bin_level"][route[is_own], 0] = levels[queues[is_own]]
+    usual_price = sums(jobs["lone_cost"][owners[route]]) / sums(work_s)
+    return relaxed, Bins(capacity_s, usual_price[queue_of_bin])
 
 
 def _packed(queues: Any, first: Any, end: Any) -> tuple[Any, Any]:
@@ -81,24 +81,24 @@ def _packed(queues: Any, first: Any, end: Any) -> tuple[Any, Any]:
     return starts, np.repeat(queues[order], np.diff(reached - skipped, prepend=0))
 
 
-def priced_bound(market: Block, bins: Bins) -> float:
-    """What the tasks pay at the market's prices, less the value of all capacity: a bound, for any prices."""
-    market["used_s"] = 0.0
-    return total_cost(market.address, True) - float((market["prices"] * bins.capacity_s).sum())
+def priced_bound(relaxed: Block, bins: Bins) -> float:
+    """The bound at the present prices: what the jobs pay, less the value of all capacity."""
+    relaxed["used_s"] = 0.0
+    return total_cost(relaxed.address, True) - float((relaxed["prices"] * bins.capacity_s).sum())
 
 
 def raised_bound(
-    market: Block, bins: Bins, steps: int, stepping: Stepping, enough: float = math.inf
+    relaxed: Block, bins: Bins, steps: int, stepping: Stepping, enough: float = math.inf
 ) -> float:
     """The best bound in so many subgradient steps from zero prices, or the first that is `enough`."""
-    prices, used_s = market["prices"], market["used_s"]
+    prices, used_s = relaxed["prices"], relaxed["used_s"]
     prices[:] = 0.0
     best, direction, mean = 0.0, np.zeros_like(prices), np.zeros_like(prices)
     per_capacity = 1 / bins.capacity_s
     least_scale = stepping.usual_share * bins.usual_price
     for done, step in enumerate(np.geomspace(stepping.first_step, stepping.last_step, steps)):
-        market["blend_step"] = stepping.blend_step * step
-        best = max(best, priced_bound(market, bins))
+        relaxed["blend_step"] = stepping.blend_step * step
+        best = max(best, priced_bound(relaxed, bins))
         if best >= enough or (done == 0 and (used_s <= bins.capacity_s).all()):
             return best
         excess = np.minimum(used_s * per_capacity - 1, stepping.most_excess)
@@ -107,4 +107,4 @@ def raised_bound(
         np.maximum(prices, 0.0, out=prices)
         mean += (prices - mean) * min(1.0, 8 / (done + 1))
     prices[:] = mean  # the steps zigzag around the best prices
-    return max(best, priced_bound(market, bins), priced_bound(market, bins))
+    return max(best, priced_bound(relaxed, bins), priced_bound(relaxed, bins))

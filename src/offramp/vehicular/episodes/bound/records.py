@@ -1,4 +1,4 @@
-"""Tasks as the bound sees them: each has a few ways to be done, and a way uses an uplink and a CPU.
+"""Tasks as the bound sees them: each has a few routes, and a route uses an uplink and a CPU.
 
 Time is cut into stretches of slot_s × 2^level from the origin, so that any two cuts nest. A *cell* is one in
 which an upload's rate holds, and a *bin* one in which a queue's price does.
@@ -13,22 +13,22 @@ LEAST_LEVEL, ENDLESS_LEVEL = -20, 40
 LEAST_S = 1e-12  # that any work takes, so that it has a rate
 
 
-class Demand(Record):
-    """A task."""
+class Job(Record):
+    """A task, as the relaxation schedules it."""
 
     time_s: float
     ready_s: float
     delay_price: float  # of a second, with its class's weight
-    escape_cost: float  # of all that its ways leave out: being lost, or ending after they do
+    fallback_cost: float  # of all that its routes leave out: being lost, or ending after they do
     offset: float  # what it costs whatever it does, less an allowance for the engine's rounding
     lone_cost: float  # its least at zero prices
     priced_cost: float  # its least at the latest prices
-    first_way: Index
-    end_way: Index
+    first_route: Index
+    end_route: Index
     may_restart: bool
 
 
-class Path(Record):
+class Link(Record):
     """A vehicle's link for one task, to a peer or from site to site. The seed decides it, not the policy."""
 
     size_bits: float
@@ -40,7 +40,7 @@ class Path(Record):
     joules: float  # of the upload at any power
     uploaded_s: float  # the earliest that all the bits can be up
     first_cell: int  # counted from the origin
-    cells_start: int  # in `Market.cells`
+    cells_start: int  # in `Relaxation.cells`
     cell_count: Index
     cell_level: Index
     vehicle: Index
@@ -54,25 +54,25 @@ class GraphTask(Record):
     end_s: float
     upload_s_per_bit: float  # these two are the least so far
     download_s_per_bit: float
-    demand: Index
+    job: Index
     vehicle: Index
     task_class: Index
 
 
 class Use(Record):
-    """A way's use of one queue."""
+    """A route's use of one queue."""
 
     queue: Index  # or NONE if it has no price
     bin_level: Index
-    bins_start: int  # where the bin at the origin would lie in `Market.prices`
-    worth: float  # what it would pay for the last of its work
-    dearest: float  # a worth that surely buys enough
+    bins_start: int  # where the bin at the origin would lie in `Relaxation.prices`
+    multiplier: float  # what it would pay for the last of its work
+    high_multiplier: float  # a multiplier that surely buys enough
     done: float  # the share of the task that this buys
     first_piece: Index
     end_piece: Index
 
 
-class Way(Record):
+class Route(Record):
     """A target of a task. Times and costs are the whole task's, and a share takes its share of them."""
 
     upload: Annotated[Rows[Use], 1]
@@ -86,14 +86,14 @@ class Way(Record):
     energy_cost: float
     slowness_cost: float  # what a vehicle adds above that and `work_s`; it goes with the share's square
     airtime_price: float  # of the energy for a second's upload at full power, or else
-    joule_price: float  # of `Path.joules`, where the power can be chosen
+    joule_price: float  # of `Link.joules`, where the power can be chosen
     lone_cost: float
     blend: float  # how far the task's end is judged by its upload, and not by its work
     share: float  # that it is expected to get of a split task
     linear: float  # a share x costs at least linear × x + square × x², up to x = most
     square: float
     most: float
-    path: Index  # or NONE on its own vehicle
+    link: Index  # or NONE on its own vehicle
     is_cloud: bool
     is_open: bool
 
@@ -107,29 +107,31 @@ class Piece(Record):
     age_s: float  # the task's, at the start
     length_s: float
     taken: float  # the part of it that is bought
-    place: int  # in `Market.prices`, or NONE
+    place: int  # in `Relaxation.prices`, or NONE
 
 
-class Market(Record):
+class Relaxation(Record):
+    """The Lagrangian relaxation of a batch of tasks, in which prices take the place of capacities."""
+
     origin_s: float
     slot_s: float
     splits: bool
-    demands: Annotated[Rows[Demand], "demands"]
-    ways: Annotated[Rows[Way], "ways"]
-    paths: Annotated[Rows[Path], "paths"]
+    jobs: Annotated[Rows[Job], "jobs"]
+    routes: Annotated[Rows[Route], "routes"]
+    links: Annotated[Rows[Link], "links"]
     cells: Annotated[Rows[float], "cells"]  # a whole upload's seconds, alone and with no interference
-    demand_count: int
-    way_count: int
-    path_count: int
+    job_count: int
+    route_count: int
+    link_count: int
     cell_count: int
     # While the tasks are gathered
-    followed: Annotated[Rows[Index], "paths"]
+    followed: Annotated[Rows[Index], "links"]
     followed_count: int
-    graph_tasks: Annotated[Rows[GraphTask], "demands"]
+    graph_tasks: Annotated[Rows[GraphTask], "jobs"]
     graph_task_count: int
     edge_hz: float  # of the fastest RSU or peer
-    most_demands: int  # after which no further slot's tasks are taken; 0 to take none
-    patience: float  # a task is followed until its delay alone costs so many times its best way
+    most_jobs: int  # after which no further slot's tasks are taken; 0 to take none
+    horizon: float  # a task is followed until its delay alone costs so many times its best route
     uncovered: int
     # While they are priced
     prices: Annotated[Rows[float], "bins"]  # of a second on one core
@@ -139,4 +141,4 @@ class Market(Record):
     blend_step: float
 
 
-market_at = pointer_to(Market)
+relaxation_at = pointer_to(Relaxation)

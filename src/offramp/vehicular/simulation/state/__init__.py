@@ -5,7 +5,6 @@ from typing import Annotated
 from offramp.engine.records import Engine
 from offramp.structs.layout import Rows
 from offramp.structs.native import pointer_to
-from offramp.vehicular.simulation.state.claims import Claims
 from offramp.vehicular.simulation.state.codes import (
     ACCOUNT_OF_ROLE,
     ACCOUNTS,
@@ -53,6 +52,7 @@ from offramp.vehicular.simulation.state.deciding import (
 )
 from offramp.vehicular.simulation.state.graphs import Graph, GraphPart, Graphs, Need
 from offramp.vehicular.simulation.state.links import Links
+from offramp.vehicular.simulation.state.own_allocator import AllocatorQuery
 from offramp.vehicular.simulation.state.prefetching import Coming, Prefetching
 from offramp.vehicular.simulation.state.radio import Airwaves, Cell, Rsu
 from offramp.vehicular.simulation.state.results import Results, Totals
@@ -134,7 +134,7 @@ class State(
     Network,
     Results,
     Prefetching,
-    Claims,
+    AllocatorQuery,
 ):
     queues: Annotated[Rows[RoadQueue], "queues"]
     tasks: Annotated[Rows[RoadTask], "tasks"]

@@ -5,7 +5,7 @@ from typing import Annotated
 from offramp.structs.layout import Index, Record, Rows
 
 
-class Claim(Record):
+class QueuedTask(Record):
     """A task at a queue, under the names that the allocator sees."""
 
     work: float  # what is left, in gigacycles or megabits
@@ -25,9 +25,9 @@ class Claim(Record):
     stage: int
 
 
-class Claims(Record):
+class AllocatorQuery(Record):
     asking_queue: Index
     asks_for_uplink: bool
-    claims: Annotated[Rows[Claim], "claims"]  # oldest first
-    claim_count: int
+    queued: Annotated[Rows[QueuedTask], "queued"]  # oldest first
+    queued_count: int
     native_allocators: Annotated[Rows[int], 2]  # the addresses for a CPU and for an uplink, or 0

@@ -9,7 +9,7 @@ from offramp.vehicular.scenario.effects import check_effects
 
 
 def check_keys(points: Sequence[Point], varied: Collection[str] = ()) -> None:
-    """A key that is idle at every point is refused if it is varied, and otherwise named."""
+    """Check for keys that have no effect at any point. One is refused if it is varied, or else named."""
     check_effects(list(map(_facts_at, points)), varied)
 
 
