@@ -30,6 +30,7 @@ from offramp.vehicular.training.training import settings_for
 
 MAX_RUNS = 1_000_000
 RUNS_AT_ONCE = 50_000  # whose whole results are in memory, at about 4 kB each
+POINTS_WITH_FULL_BOUNDS = 20  # a larger sweep shares their steps among its points
 PERCENTILE_COLUMNS = [f"delay_p{percent}_s" for percent in PERCENTILES]
 _TAKEN = {
     "policy",
@@ -181,6 +182,8 @@ def evaluate(
     _check_runs(count_runs(points, seeds))
     wanted: list[tuple[Point, Job, tuple[str, int | None, int] | None]] = []
     bundles: dict[tuple[int | str, ...], Bundle] = {}
+    # Stored bounds are paid for once, and a benchmark's must not depend on the number of seeds.
+    sharing = (USUAL_SEEDS if is_stored else seeds) * max(1.0, len(points) / POINTS_WITH_FULL_BOUNDS)
     for point in points:
         for policy in point.policies:
             for number, decider in enumerate(policy.deciders):
@@ -190,9 +193,8 @@ def evaluate(
                 kept = [kept_until_s(policy, number, seed) for seed in range(seeds)]
                 jobs = simulation_jobs(policy.label, point.system, bundles[ids], kept, is_stored=is_stored)
                 wanted += [(point, job, (policy.label, train_seed, seed)) for seed, job in enumerate(jobs)]
-        # Stored bounds are paid for once, and a benchmark's must not depend on the number of seeds.
         if not point.own.names:  # without a bound, the job still counts the tasks in range
-            point.bound_steps = price_steps(point.system, USUAL_SEEDS if is_stored else seeds)
+            point.bound_steps = price_steps(point.system, sharing)
         jobs = [
             bound_job(point.system, seed, point.bound_steps, is_stored=is_stored) for seed in range(seeds)
         ]

@@ -23,7 +23,7 @@ BATCH_TASKS, BATCH_TASKS_PER_VEHICLE = 30_000, 10  # each batch has all the capa
 STEPPING = Stepping()
 
 
-def price_steps(system: System, seeds: int = USUAL_SEEDS) -> int:
+def price_steps(system: System, seeds: float = USUAL_SEEDS) -> int:
     """How often the prices are improved: less often in a large study, and never in a very large one."""
     offload = system.scenario.offload
     tasks = system.expected_tasks * (1 + (offload.rsus - 1 + offload.peers) / TARGETS_PER_TASK)
