@@ -27,7 +27,7 @@ def test_a_compiled_policy_decides_as_its_twin(usual, compiled):
 
 def test_a_compiled_allocator_shares_as_its_twin():
     def by_size(tasks):
-        return tasks["gigacycles"] / tasks["gigacycles"].sum()
+        return tasks["gigacycles"] / tasks["gigacycles"].cumsum()[-1]  # NumPy and Numba sum in other orders
 
     usual, compiled = (
         offramp.compare(policies=[("edge", allocator)], seeds=1).summary["cost"][0]
