@@ -131,7 +131,7 @@ def _pages(folder_of, tmp_path_factory):
     def opened(name, device):
         alone = tmp_path_factory.mktemp("sent") / "report.html"
         shutil.copy(folder_of(name) / "report.html", alone)
-        page = browser.new_page(offline=True, **DEVICES[device])
+        page = contexts[device].new_page()
         page.set_default_timeout(PATIENCE_MS)
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
@@ -146,7 +146,10 @@ def _pages(folder_of, tmp_path_factory):
         return page
 
     with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, timeout=PATIENCE_MS)
+        browser = driver.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu"], timeout=PATIENCE_MS
+        )
+        contexts = {name: browser.new_context(offline=True, **device) for name, device in DEVICES.items()}
         yield opened, faults
         browser.close()
 

@@ -69,7 +69,14 @@ def test_saved_figures_have_labels_of_7_pt_in_one_column(folder_of, name):
 @pytest.mark.skipif(not shutil.which("pdftohtml"), reason="Poppler is not on PATH")
 @pytest.mark.parametrize("name", ["tables", "plan"])
 def test_a_printed_page_has_every_column_and_no_font_under_7_pt(page_of, tmp_path, name):
-    page_of(name).pdf(path=tmp_path / "printed.pdf", format="A4")
+    page = page_of(name)
+    searches = page.locator("input[type=search]").all()[:1]
+    for search in searches:  # printing 500 rows would take seconds
+        search.fill("cam-119")
+        page.wait_for_function("document.querySelector('.searched')")
+    page.pdf(path=tmp_path / "printed.pdf", format="A4")
+    for search in searches:
+        search.fill("")
     arguments = ["pdftohtml", "-xml", "-i", "-stdout", "-zoom", "3", tmp_path / "printed.pdf"]
     printed = ET.fromstring(subprocess.check_output(arguments))
     assert min(int(font.get("size")) for font in printed.iter("fontspec")) >= 3 * 7

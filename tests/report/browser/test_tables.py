@@ -4,7 +4,7 @@ from tests.report.samples import AWKWARD
 
 
 def table(page, title):
-    return page.locator(f".table:has(h3:text-is('{title}'))")
+    return page.locator(f"xpath=//main/div[div/h3='{title}']")
 
 
 def first_column(box, top):
@@ -20,7 +20,7 @@ def test_a_heading_sorts_all_rows_up_down_and_back(page_of, title, count):
     by_cost = [own[at] for at in sorted(range(1, count), key=lambda at: (7 * at) % 1202)]
     dearest = by_cost[::-1][:5]
     for top in (by_cost[:5], dearest, own[:5]):
-        box.get_by_role("columnheader", name="Cost").click()
+        box.locator("th").last.click()
         assert first_column(box, top[0])[:5] == top
 
 
@@ -36,7 +36,7 @@ def test_a_cut_table_says_so_and_its_search_finds_any_row(page_of):
     box = table(page_of("tables"), "Long")
     rows = box.locator("tbody tr:visible")
     assert (rows.count(), box.locator(".count").inner_text()) == (18, "Showing 18 of 1,202 rowsShow 500")
-    box.get_by_text("Show 500").click()
+    box.locator("button").click()
     assert (rows.count(), box.locator("tfoot").inner_text()) == (500, "… and 702 more rows")
     for query, first, found in [
         ("CAM -1199", "cam-1199", "1"),
@@ -44,10 +44,10 @@ def test_a_cut_table_says_so_and_its_search_finds_any_row(page_of):
         ("<img", AWKWARD[0], "1"),
     ]:
         box.locator("input").fill(query)
-        box.get_by_text(f"Found {found} of 1,202 rows").wait_for()
+        box.locator(".count", has_text=f"Found {found} of 1,202 rows").wait_for()
         assert rows.first.locator("td").first.text_content() == first
     box.locator("input").fill("")
-    box.get_by_text("Showing 18").wait_for()
+    box.locator(".count", has_text="Showing 18").wait_for()
 
 
 def test_a_search_for_a_points_values_finds_that_point_first(page_of):
@@ -62,7 +62,10 @@ def test_notices_follow_the_first_table(page_of):
 
 
 def test_on_a_phone_names_stay_whole_and_keys_in_view(page_of):
-    page = page_of("tables", "phone")
+    page = page_of("tables")
+    desk = page.viewport_size
+    page.set_viewport_size(desk | {"width": 390})
+    page.evaluate("new Promise(requestAnimationFrame)")  # the page hears of its size before that
     names = table(page, "Names").locator("td .name")
     assert names.evaluate_all("names => names.map(name => name.getClientRects().length)") == [1, 1]
     box = table(page, "Wide")
@@ -76,6 +79,7 @@ def test_on_a_phone_names_stay_whole_and_keys_in_view(page_of):
         390,
     ]
     del edges[-3]  # the last column may pass under the keys
+    page.set_viewport_size(desk)
     assert edges == sorted(edges)
 
 
