@@ -116,7 +116,7 @@ def stacked_bars(frame: pl.DataFrame, category: str, parts: Mapping[str, str], t
 
 
 def timeline(frame: pl.DataFrame, series: Sequence[str], title: str) -> Chart:
-    """For each `name`, a thin bar from `first` to `last` and a thick one from `start` to `end`.
+    """A Gantt chart: each `name` has a thin bar from `first` to `last`, and a thick one `start` to `end`.
 
     Its `series`, one of those given, sets the colour, and is written beside it with any `where`.
     """

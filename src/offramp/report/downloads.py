@@ -32,7 +32,7 @@ class Downloads:
 
     def of_table(self, table: Table, label: str) -> Files:
         latex = {"tex": as_latex(table, PAGE_ROWS).encode(errors="backslashreplace")}
-        if table.file:
+        if table.file in self._saved:  # an empty table has no file
             return {table.file: self._saved[table.file].read_bytes()} | self.named(label, latex)
         write_csv(without_noise(table.frame, table.keys), csv := io.BytesIO())
         return self.named(label, {"csv": csv.getvalue()} | latex)

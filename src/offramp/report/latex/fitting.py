@@ -13,7 +13,7 @@ from offramp.report.cells import ShownColumn
 from offramp.report.latex.text import set_width_em, words_of
 
 NORMAL_LINE_EM, SMALL_LINE_EM = 32.5, 38.5  # \textwidth, in the normal font and in \footnotesize
-GAP_EM = 0.9  # between columns
+GAP_EM = 0.8  # between columns
 BOLD = 1.16  # times as wide
 PROSE_EM = 8.0  # text is not wrapped to less
 KEYS_SHARE = 0.55  # of the line; panels repeat the rows' numbers in place of keys that are wider
@@ -53,8 +53,9 @@ def total_em(panel: Sequence[FittedColumn]) -> float:
 
 
 def mean_and_interval(figure: str) -> list[str]:
-    """The lines of a figure in a narrow column."""
-    return re.split(r" (?=[±\[])", figure, maxsplit=1)
+    """The lines of a figure in a narrow column: its mean with any unit, and any interval."""
+    parts = re.fullmatch(r"(\S+) (± \S+|\[.*\])(.*)", figure)
+    return [parts[1] + parts[3], parts[2]] if parts else [figure]
 
 
 def _narrowest(column: ShownColumn, bold_rows: Collection[int]) -> FittedColumn:

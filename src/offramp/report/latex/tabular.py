@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from offramp.report.cells import columns, one_line
 from offramp.report.content import Table
-from offramp.report.latex.fitting import BOLD, GAP_EM, FittedColumn, fitted, mean_and_interval, total_em
+from offramp.report.latex.fitting import BOLD, GAP_EM, FittedColumn, fitted, mean_and_interval
 from offramp.report.latex.text import LETTER_OR_CODE, escaped, set_width_em, words_of
 
-PAGE_LINES = 32  # of one tabular's body, since a page cannot break inside it
+NORMAL_LINES, SMALL_LINES = 32, 38  # of one tabular's body in each font, since no page can break inside it
 LINE_FILL = 0.8  # the share of a line that wrapped text fills, about
-LEAST_NOTE_EM = 25.0
 
 
 def as_latex(table: Table, rows: int | None = None) -> str:
@@ -18,27 +17,28 @@ def as_latex(table: Table, rows: int | None = None) -> str:
     shown = columns(table, rows or table.frame.height)
     count = len(shown[0].cells) if shown else 0
     panels, is_small = fitted(shown, table.keys, table.best)
+    most_lines = SMALL_LINES if is_small else NORMAL_LINES
     tabulars = [
-        _tabular(panel, page, table.best) for panel in panels for page in _pages(panel, count, table.best)
+        _tabular(panel, rows, table.best)
+        for panel in panels
+        for rows in _pages(panel, most_lines, table.best)
     ]
     more = table.frame.height - count
     notes = [rf"\dots{{}} and {more:,} more rows"] if more else []
     if table.footnote:
-        width_em = max(LEAST_NOTE_EM, total_em(panels[0]))
-        note = _breakable(one_line(table.footnote))
-        notes.append(rf"\parbox{{{width_em:.1f}em}}{{\footnotesize\raggedright {note}}}")
+        notes.append(rf"{{\footnotesize\raggedright {_breakable(one_line(table.footnote))}\par}}")
     body = "%\n\\par\\medskip\n".join(rf"\noindent{{}}{part}" for part in [*tabulars, *notes])
     style = r"\footnotesize" * is_small + rf"\frenchspacing\setlength{{\tabcolsep}}{{{GAP_EM / 2}em}}"
     macros = [LETTER_OR_CODE] if r"\letterorcode" in body else []
     return "\n".join([r"% Needs \usepackage{booktabs}.", *macros, f"{{{style}%", f"{body}}}", ""])
 
 
-def _pages(panel: Sequence[FittedColumn], count: int, bold_rows: Collection[int]) -> Iterator[range]:
+def _pages(panel: Sequence[FittedColumn], most_lines: int, bold_rows: Collection[int]) -> Iterator[range]:
     """The rows, in runs that each fit a page."""
-    start = lines = 0
+    start, lines, count = 0, 0, len(panel[0].shown.cells) if panel else 0
     for row in range(count):
         height = max(_lines(column, row, row in bold_rows) for column in panel)
-        if lines + height > PAGE_LINES and row > start:
+        if lines + height > most_lines and row > start:
             yield range(start, row)
             start, lines = row, 0
         lines += height

@@ -1,7 +1,7 @@
 // Maps that zoom and pan. Each follows its signal `view`: [x, y] in metres at the centre, and metres a pixel.
 
 const MAP_HEIGHT = 640; // pixels, at most
-const PRINT_COLUMN = (PRINT_WIDTH - 24) / 2;
+const PRINT_COLUMN = (PRINT_WIDTH - 12) / 2;
 const MOST_ZOOM = 256, MOST_ZOOM_OUT = 4;
 const FRAME_MS = 250;
 

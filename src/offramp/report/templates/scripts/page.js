@@ -1,7 +1,7 @@
 // What the page's other scripts share, and its downloads.
 
 const WHOLE_NAME = 30; // characters; a longer name may break
-const PRINT_WIDTH = 686; // pixels between the margins of A4
+const PRINT_WIDTH = 700; // pixels between the margins of A4
 
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
@@ -36,4 +36,4 @@ for (const link of document.querySelectorAll("a[data-gzip]")) {
     save(link.download, await unpacked(link));
   });
 }
-document.querySelectorAll("h1, .lead, .notice, .note, pre").forEach(keepNamesWhole);
+document.querySelectorAll("h1, .lead, .notice, .note, section > p:not(.downloads), pre").forEach(keepNamesWhole);
