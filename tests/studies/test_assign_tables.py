@@ -35,6 +35,12 @@ def test_money_keeps_its_cents_and_no_sum_passes_for_a_latency():
     assert "Latency" not in summary
 
 
+def test_a_price_under_one_costs_no_other_its_cents():
+    servers = BOXES | {"server": ["big", "small"], "count": 1, "Price (EUR/month)": [12_345.67, 0.5]}
+    bill = str(assign(servers=servers | {"ram_gb": [8, 4]})).split("\n\n")[1]
+    assert (bill.count("12,345.67"), bill.count("0.50")) == (2, 2)
+
+
 def test_the_summary_has_the_required_share_and_the_worst_device():
     result = assign({"deadline_s": [9.0, 0.7, 9.0]}, BOXES | {"count": 1}, on_time=0.5)
     summary = result.tables()[0].frame.row(0, named=True)

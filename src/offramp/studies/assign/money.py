@@ -12,6 +12,8 @@ PERIODS = {1: "a second", 60: "a minute", 3600: "an hour", 86400: "a day"}
 
 @dataclass(frozen=True)
 class Money:
+    """The unit of a case's amounts."""
+
     currency: str | None = None
     period: str | None = None  # "a month"; None for one task of each device, or a benchmark
     factor: float = 1.0  # from the checker's sum to that period
@@ -47,7 +49,8 @@ class Money:
 
 def in_cents(amounts: pl.Series) -> pl.Series:
     """Amounts to show with every cent, or with none if all are whole. Those too small for that stay."""
-    return in_hundredths(amounts) if ((amounts.abs() >= 1) | (amounts == 0)).all() else amounts
+    are_cents_enough = (amounts.abs() >= 1) | ((amounts - amounts.round(2)).abs() < 1e-12)
+    return in_hundredths(amounts) if are_cents_enough.all() else amounts
 
 
 def in_hundredths(figures: pl.Series) -> pl.Series:

@@ -58,7 +58,7 @@ def page_tables(result: CheckedAssignment) -> list[Table]:
 def server_table(result: CheckedAssignment) -> Table:
     only_price = result.bill.width and result.money.is_cost and not result.audit.device_cost.any()
     servers = _labelled(result, result.servers.drop("cost") if only_price else result.servers)
-    return Table(servers, "Servers", search=True, file="servers-used.csv")
+    return Table(servers, "Servers", file="servers-used.csv")
 
 
 def binding_table(result: CheckedAssignment) -> Table:
@@ -70,7 +70,7 @@ def _summary(result: CheckedAssignment) -> Table:
     summary = result.summary.drop("price_per_month", "currency", strict=False)
     if "money" in summary.columns:
         amounts = summary["money"] * money.factor
-        summary = summary.with_columns(in_cents(amounts) if money.period == "a month" else amounts)
+        summary = summary.with_columns(in_cents(amounts) if money.period else amounts)
         summary = summary.rename({"money": money.label("Money")})
         summary = summary.drop([money.label("Money")] if money.is_cost and not result.move_charges else [])
     # `latency_s` is a sum over devices and no task's delay, so it is shown only as a part of the cost.
