@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 from offramp.studies.compare.report import mean_curves
-from offramp.studies.results.ranking import answer, clear_winners, differences_table, finding, samples
+from offramp.studies.results.ranking import clear_winners, differences_table, samples
+from offramp.studies.results.verdict import answer, finding
 from offramp.studies.sweep.headline import headline
 
 

@@ -33,6 +33,8 @@ _REALS = {
 
 @dataclass(frozen=True, repr=False)
 class Export(Result):
+    """What `export` returns."""
+
     model: Model
     source: Path | None  # None for a model that was given as an object
     out: Path
@@ -72,7 +74,7 @@ class Export(Result):
         }
 
     def _moves(self) -> list[dict[str, Any]]:
-        """None stands for a value that the move does not fix."""
+        """A row for each action, with None for a value that it does not fix."""
         if not self.meaning:
             return []
         names, reals = _FIXED_TARGETS | self.meaning.targets, self.meaning.reals
@@ -88,7 +90,7 @@ class Export(Result):
         ]
 
     def _reading(self) -> list[str]:
-        """All that lies between the graph's `action` and what Offramp does with the task."""
+        """Sentences on how the graph's `action` becomes what Offramp does with the task."""
         if not (meaning := self.meaning):
             return []
         is_suggested = any(move.fraction == SUGGESTED for move in meaning.moves)

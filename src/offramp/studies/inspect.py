@@ -92,6 +92,8 @@ def inspect(
 
 @dataclass(repr=False, eq=False)
 class Inspection(Result):
+    """What `inspect` returns."""
+
     source: Source
     trace: Trace
     site_table: SiteTable | None

@@ -15,7 +15,7 @@ from offramp.runner import Failure
 from offramp.studies.benchmark.entries import Entries
 from offramp.studies.benchmark.score import can_be_scored, reference_name, references, score_runs
 from offramp.studies.grid.points import Point
-from offramp.studies.results import ranking
+from offramp.studies.results import ranking, verdict
 from offramp.studies.results.rerun import Rerun
 from offramp.studies.results.result import Result
 from offramp.studies.results.statistics import estimate
@@ -187,12 +187,12 @@ class Benchmark(Result):
         if not others:
             return f"{best} scores {score}."
         places = {f"in {name}": point.runs for name, point in self._points.items()}
-        losses = ranking.heavier_losses(best, others, places)
+        losses = verdict.heavier_losses(best, others, places)
         if len(tied := ranking.cheapest(scores)) > 1:
             return f"{', '.join(tied[:-1])} and {tied[-1]} tie for the best score, {score}.{losses}"
         saving = 100 * (1 - scores[best] / scores[others[0]])
         lead = f"it costs {saving:.{decimals_for(saving, 2)}f} % less than {others[0]}"
-        certainty = ranking.certainty(self._scores, best, others[0])
+        certainty = verdict.certainty(self._scores, best, others[0])
         ranks = dict(self.summary.select("policy", "rank").rows())
         behind = (
             f" {label} is number {ranks[label]} of {len(scores)}, "

@@ -30,7 +30,7 @@ from offramp.studies.grid.points import (
 )
 from offramp.studies.grid.rerunning import policy_flags, scenario_rerun
 from offramp.studies.grid.terms import terms_at
-from offramp.studies.results import ranking
+from offramp.studies.results import verdict
 from offramp.studies.results.radio import Radio, radio_note
 from offramp.studies.results.rerun import Rerun
 from offramp.studies.results.result import Result
@@ -172,7 +172,7 @@ class Comparison(Result):
     @property
     def answer(self) -> str:
         least = "" if self.bound is None else f" No policy can cost less than {self.bound:.3g}."
-        return ranking.finding(self.runs) + least
+        return verdict.finding(self.runs) + least
 
     @property
     def ignored(self) -> dict[str, list[str]]:

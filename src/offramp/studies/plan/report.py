@@ -99,7 +99,7 @@ def curve_section(inputs: Inputs, curve: Curve) -> Section:
 
 
 def _kinds(inputs: Inputs, choice: Choice) -> pl.Series:
-    """For each candidate: existing, or new with its model. Unnamed models are told by how they differ."""
+    """Each candidate's kind: existing, or new with its model, which if unnamed is told by its settings."""
     rows, candidates = inputs.table.rows, inputs.candidates
     if column := inputs.model_column:
         models = inputs.table.own[column].to_list()

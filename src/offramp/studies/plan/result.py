@@ -96,7 +96,7 @@ class Plan(Result):
 
     @property
     def site_load(self) -> pl.DataFrame:
-        """For each of `sites`, the share of all tasks that it computes, and of the time that it is busy."""
+        """Each site's share of all tasks, and of the time that it is busy."""
         return self.scrutiny.site_load
 
     @cached_property

@@ -14,6 +14,8 @@ SAMPLED_POSITIONS = 1_000
 
 
 class Radio(NamedTuple):
+    """What a system's radio is, and the rate that it gives."""
+
     technology: str | None  # None where a fixed rate replaces it
     median_uplink_mbps: float | None  # of a lone upload, over the traffic that is reached; None if none is
     latency_s: float
@@ -71,7 +73,7 @@ def _described(system: System) -> str:
 
 
 def _advice(system: System) -> str:
-    """At a real place, where the user did not choose the radio."""
+    """Advice on choosing the radio, at a real place where the user did not."""
     scenario = system.scenario
     if system.traffic is None or scenario.radio.link_mbps:
         return ""

@@ -58,9 +58,10 @@ class Rerun:
         settings: Mapping[str, Any] | None = None,
         inputs: Iterable[Any] = (),
     ) -> "Rerun":
-        """A value that is None or False is left out, a flag that is True stands alone, and a list repeats it.
+        """The command with these arguments, which are also recorded as settings, under `settings`.
 
-        The values are recorded as settings, with `settings` over them. Of `inputs`, the paths are kept.
+        A value that is None or False is left out, a flag that is True stands alone, and a list repeats it.
+        Of `inputs`, the paths are kept.
         """
         words = [str(plain(value)) for value in positional.values() if value is not None]
         arguments = [command, *(f"./{word}" if word.startswith("-") else word for word in words)]
@@ -72,7 +73,7 @@ class Rerun:
         return cls(arguments, recorded, [Path(one) for one in inputs if isinstance(one, str | os.PathLike)])
 
     def record(self) -> dict[str, Any]:
-        """As run.json holds it."""
+        """The command and settings, as run.json holds them."""
         words = [*map(str, self.arguments)]
         stand_ins = list(dict.fromkeys(found for word in words for found in STAND_IN.findall(word)))
         return {

@@ -48,12 +48,12 @@ class Result(ABC):
 
     @property
     def ignored(self) -> Mapping[str, Sequence[str]]:
-        """For each of the user's tables that has any, the columns that were not used."""
+        """The columns that were not used, for each of the user's tables that has any."""
         return {}
 
     @property
     def terms(self) -> str | None:
-        """Where the policies that were compared did not meet on equal terms; None if they did."""
+        """A note on where the policies did not meet on equal terms; None if they did."""
         return None
 
     @property

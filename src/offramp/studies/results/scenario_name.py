@@ -14,7 +14,7 @@ LONGEST_VALUE = 30  # letters; a key with a longer value is only named
 
 
 def scenario_name(source: Any, scenario: Scenario, changes: Mapping[str, Any] | None) -> str:
-    """Its built-in name or its file's, or else its trace's, followed by the keys that were changed."""
+    """A scenario's built-in name or its file's, or else its trace's, with the keys that were changed."""
     files = (one for one in (source, scenario.traffic.source) if isinstance(one, str | os.PathLike))
     name = Path(next(files, "your scenario")).name
     values = {key: Path(str(plain(value))).name for key, value in (changes or {}).items()}  # files by name

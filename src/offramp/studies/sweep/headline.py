@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from offramp.report.wording import significant
-from offramp.studies.results import ranking
+from offramp.studies.results import ranking, verdict
 
 
 class Lead(NamedTuple):
@@ -24,7 +24,7 @@ class Lead(NamedTuple):
 
 
 def headline(runs: Sequence[pl.DataFrame], winners: Sequence[str | None]) -> str:
-    """From each point's runs, and its policy with a significant lead, if it has one."""
+    """The answer, from each point's runs and its policy with a significant lead, if it has one."""
     rankings = list(map(ranking.ranking, runs))
     leads = [lead for lead in map(_lead, rankings, winners) if lead]
     if len(policies := {policy for costs in rankings for policy in costs}) == 1:
@@ -54,7 +54,7 @@ def heavier_losses(runs: Mapping[str, pl.DataFrame]) -> str:
         won.setdefault(best, {})[f"at {point}"] = own
         rivals.setdefault(best, Counter()).update({rival: place for place, rival in enumerate(others, 1)})
     return "".join(
-        ranking.heavier_losses(best, sorted(rivals[best], key=rivals[best].__getitem__), points)
+        verdict.heavier_losses(best, sorted(rivals[best], key=rivals[best].__getitem__), points)
         for best, points in won.items()
     )
 

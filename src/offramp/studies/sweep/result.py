@@ -15,7 +15,7 @@ from offramp.studies.grid.own_model import own_json, own_notes
 from offramp.studies.grid.points import Point
 from offramp.studies.grid.rerunning import scenario_rerun
 from offramp.studies.grid.terms import Terms, as_sentence, giving_up_clause, terms_at
-from offramp.studies.results import ranking
+from offramp.studies.results import ranking, verdict
 from offramp.studies.results.radio import Radio, radio_note
 from offramp.studies.results.rerun import Rerun, plain
 from offramp.studies.results.result import Result
@@ -175,7 +175,7 @@ class Sweep(Result):
 
     def sections(self) -> Sequence[Section]:
         findings = [
-            {"clear_winner": winner, "finding": ranking.finding(point.runs)}
+            {"clear_winner": winner, "finding": verdict.finding(point.runs)}
             | {"lower_bound": (summaries.bound_json(point) or {}).get("mean")}
             for point, winner in zip(self.points, self.winners, strict=True)
         ]
