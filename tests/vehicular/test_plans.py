@@ -103,6 +103,40 @@ def test_marginal_costs_less_than_heft_under_load():
     assert (own / hefts).mean() < 0.9
 
 
+@pytest.mark.parametrize(
+    ("number", "allocator"),
+    [(5085, "srpt"), (1092, "sqp")],
+    ids=["a fast RSU where no deadline is near", "a vehicle's energy costs more than a loss"],
+)
+def test_marginal_does_not_keep_parts_from_an_rsu_for_nothing(number, allocator):
+    system = build_system(load_scenario("highway", graph_keys(number) | {"allocator": allocator}))
+    own, hefts = (simulate(system, rule, allocator, 0)["figures"][0] for rule in ("marginal", "heft"))
+    assert own < hefts
+
+
+def test_the_least_target_marginal_of_a_part_is_marginals_choice():
+    def least(tasks):
+        return np.where(tasks["target_allowed"], tasks["target_marginal"], np.inf).argmin(axis=1)
+
+    keys = {"tasks.graph": offramp.random_graph(20), "cloud.offered": True, "duration_s": 2}
+    system = build_system(load_scenario("highway", keys))
+    own, rules = (simulate(system, one, "srpt", 0, keeps_tasks=True)["cost"] for one in (least, "marginal"))
+    assert own == pytest.approx(rules)
+
+
+def test_a_policy_that_leaves_the_plan_sees_the_costs_from_where_it_is():
+    """The plan is to send both parts. With the first kept, sending the second takes 3 s of upload."""
+    chain, seen = graph(("a", 2e9, None, 0.0, 3.0), ("b", 1e9, "a", 0.0, 0.0)), []
+
+    def local(tasks):
+        seen.append(tasks["target_cost"][0, :2].copy())
+        return [0]
+
+    delay_s(local, {"tasks.graph": chain, "rsu.cpu_ghz": 10, "cost.delay": 1})
+    assert seen[0][1] == pytest.approx(0.2 + 0.1)
+    assert seen[1] == pytest.approx([2 + 1, 2 + 3 + 0.1])
+
+
 @pytest.mark.parametrize("parts", [12, 300])
 def test_every_rule_ends_every_task_with_all_freedoms(parts):
     keys = {"tasks.graph": offramp.random_graph(parts, density=0.2), "duration_s": 24 / parts + 0.2}
