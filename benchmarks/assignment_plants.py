@@ -106,7 +106,7 @@ def catalogue(devices: int, seed: int) -> Tables:
         pl.col("work_mi") * random.uniform(0.6, 1.4, devices),
         pl.col("deadline_s") * random.uniform(0.8, 2, devices),
         device=pl.format("d{}", number),
-        apart=pl.when(pl.col("period_s").is_not_null()).then(number // 2),
+        apart=pl.when(number < pl.col("period_s").count() // 2 * 2).then(number // 2),
     )
     cores = np.array([2, 4, 4, 8, 8, 16, 16, 32, 32, 64])
     speed_mips, ram_gb = cores * random.uniform(2500, 4500, 10), cores * random.choice([2, 4, 8], 10)
