@@ -31,7 +31,6 @@ PARTS = {
         "The tree": "facilities.tree_share",
         "Exchanges": "facilities.exchange_share",
         "The race": "facilities.race_share",
-        "Raised prices": "facilities.max_rise",
         "Ruin and recreate beside the race": "moves.share_beside_race",
     },
     "Priced servers with two limits": {
@@ -45,7 +44,6 @@ PARTS = {
         "Trying its purchases": "moves.proposal_share",
         "Exchanges": "moves.exchange_share",
         "Replacements": "moves.replacing_share",
-        "Thinning": "moves.thinning_share",
         "HiGHS": "proof.share",
     },
 }

@@ -112,8 +112,6 @@ class FacilityLocation:
     head_start: int = 4  # steps that setting a purchase up is taken to cost
     proof_after_steps: int = 100
     max_started: int = 200
-    max_rise: float = 2.0  # of the price of room, where servers are just full
-    idle_worth: float = 0.003  # of the cost, for all idle room together
 
 
 @dataclass(frozen=True)
@@ -122,12 +120,10 @@ class PurchaseMoves:
 
     share: float = 1.0
     share_beside_race: float = 0.1
-    rearranging_share: float = 0.3  # these five divide the share above
+    rearranging_share: float = 0.3  # these four divide the share above
     exchange_share: float = 0.6
     proposal_share: float = 0.3
     replacing_share: float = 0.6
-    thinning_share: float = 0.3
-    thinned_servers: int = 20  # the fewest that a plan must have for that
     whole_models: float = 0.2  # the share of replacements that give up a model and all dearer ones
     preferred_models: float = 0.3  # and that buy a model on which some of their devices would cost less
     outlay: float = 1.5  # the most that a replacement may buy of a model, in times the price given up
@@ -160,9 +156,7 @@ class Parameters:
 # For that choice, which starts from a plan whose price is not to be lowered or proved.
 TIE_BREAKING = Parameters(
     facilities=FacilityLocation(max_pairs=0),
-    moves=PurchaseMoves(
-        rearranging_share=0.6, exchange_share=0.3, thinning_share=0, level_exchanges=1, preferred_models=1
-    ),
+    moves=PurchaseMoves(rearranging_share=0.6, exchange_share=0.3, level_exchanges=1, preferred_models=1),
     covering_share=0,
     relaxation_share=0,
 )

@@ -85,7 +85,6 @@ class PurchaseSearch:
             Operator(self._try_proposal, parameters.proposal_share),
             Operator(self._rearrange, parameters.rearranging_share),
             Operator(self._exchange, parameters.exchange_share),
-            Operator(self._thin, parameters.thinning_share),
             Operator(self._replace, parameters.replacing_share),
         ]
 
@@ -185,18 +184,6 @@ class PurchaseSearch:
         present = regret[pairs[kinds.server[pairs] == self._plant.kind[plan[0, device]]]]
         better = kinds.server[pairs[(regret[pairs] < present) & is_affordable[kinds.server[pairs]]]]
         return self._random.permutation(self._model[better])[:1].tolist()
-
-    def _thin(self) -> bool:
-        """Give up many little-used servers at once, and buy back those that are needed after all."""
-        plant, plan = self._plant, self._incumbent.choice
-        if plan is None or len(ranked := self._by_waste(plan)) < self._parameters.thinned_servers:
-            return False
-        gone = ranked[: int(Range(2, len(ranked) / 4).draw(self._random))]
-        servers = np.setdiff1d(plant.bought(plan), gone)
-        draft = self._packed(plan, servers)
-        cheapest = np.isin(self._model, self._random.choice(self._model[plant.kind[ranked]], 2))
-        self._polish(self._completed(draft, servers, plant.counts_of(gone) + cheapest))
-        return True
 
     def _by_waste(self, plan: np.ndarray) -> np.ndarray:
         """The servers that it pays for, roughly the dearest for what they hold first."""

@@ -7,10 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offramp.assignment.bounds.knapsacks import in_whole_units
-from offramp.assignment.bounds.prices import Relaxation
 from offramp.assignment.bounds.tree import Purchase, relax_purchase
 from offramp.assignment.incumbent import Incumbent, meets
-from offramp.assignment.model.problem import Problem
 from offramp.assignment.search.construction import Builder
 from offramp.assignment.search.loop import Loop, Operator
 from offramp.assignment.search.operators import improving_operators
@@ -63,23 +61,13 @@ class _Contender:
         settings = replace(whole.settings, seed=seed, start=None, parameters=parameters)
         incumbent = Incumbent(problem, settings, whole.budget.part(math.inf))
         start = None if whole.choice is None else whole.problem.numbered_among(self._servers, whole.choice[0])
-        raised, prover = self._raised(problem, relaxation), Prover(incumbent, relaxation)
-        builder = Builder(incumbent, raised, start)
-        operators = [Operator(builder.step, 1), *improving_operators(incumbent, raised), *prover.operators]
+        builder, prover = Builder(incumbent, relaxation, start), Prover(incumbent, relaxation)
+        operators = [
+            Operator(builder.step, 1),
+            *improving_operators(incumbent, relaxation),
+            *prover.operators,
+        ]
         return _Search(incumbent, Loop(incumbent, operators), prover)
-
-    def _raised(self, problem: Problem, relaxation: Relaxation) -> Relaxation:
-        """Where the servers are just full, idle room on one must be made up for on another.
-
-        The relaxation's prices do not say so. Raising all alike does, and changes no device's preferences.
-        """
-        parameters, capacity = self._whole.parameters.facilities, problem.capacity.sum(axis=0)
-        slack = np.maximum(capacity - problem.need[problem.first_pair[:-1]].sum(axis=0), 1e-300)
-        with np.errstate(all="ignore"):
-            rise = np.minimum(
-                parameters.max_rise * self._price / capacity, parameters.idle_worth * abs(self.bound) / slack
-            )
-        return Relaxation.at(problem, relaxation.prices + np.nan_to_num(rise, posinf=0))
 
 
 class Race:
