@@ -50,7 +50,7 @@ def gaps(_: Path) -> Iterator[Row | str]:
             "Bound": figure(bound),
             BEST: figure(cost),
             "Cost over bound": f"{cost / bound:.2f}",
-            "Saved on `marginal@srpt`": f"{100 * (1 - cost / srpt_cost):.1f} %",
+            "Saved on `marginal@srpt`": f"{100 * (1 - cost / srpt_cost):z.1f} %",
         }
     mean, unpriced_mean, of_srpt = map(statistics.geometric_mean, zip(*ratios[: len(BENCHMARK)], strict=True))
     yield (
