@@ -21,6 +21,12 @@ def own_cache(tmp_path_factory, monkeypatch):
     return folder
 
 
+@pytest.fixture
+def quick_bound(monkeypatch):
+    """For tests that never read the lower bound, whose prices take longer than a small study's runs."""
+    monkeypatch.setattr("offramp.vehicular.episodes.bound.TASK_STEPS", 0)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     folder = Path(__file__).parents[2] / "shared" / "data"

@@ -8,6 +8,8 @@ import pytest
 
 import offramp
 
+pytestmark = pytest.mark.usefixtures("quick_bound")
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 

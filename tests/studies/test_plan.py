@@ -20,6 +20,8 @@ from offramp.vehicular.simulation.state import OUTCOMES
 from offramp.vehicular.system.building import build_system
 from tests.vehicular import cases
 
+pytestmark = pytest.mark.usefixtures("quick_bound")
+
 KEYS = {"duration_s": 20, "allocator": "srpt"}
 CANDIDATES = cases.sites(*np.random.default_rng(5).uniform(0, 2000, 10).round())
 MIDDLES_M = [250, 750, 1250, 1750]

@@ -4,6 +4,8 @@ import pytest
 from offramp.studies.papers import sq_ddto as reproduce_sq_ddto
 from offramp.studies.papers import sq_ddto_experiments
 
+pytestmark = pytest.mark.usefixtures("quick_bound")
+
 
 def test_all_ten_figures_are_drawn_and_the_claims_follow_from_their_points(command, monkeypatch, tmp_path):
     monkeypatch.setattr(

@@ -11,6 +11,8 @@ from offramp.vehicular.simulation.tuning import Tuning
 from tests.spying import Seen
 from tests.vehicular import cases
 
+pytestmark = pytest.mark.usefixtures("quick_bound")
+
 WEIGHING = ["best-response", "lyapunov", "marginal"]
 FREEDOMS = {f"offload.{name}": True for name in ("split", "power", "drop")} | {
     "offload.rsus": 3,

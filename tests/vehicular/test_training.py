@@ -2,6 +2,7 @@ import dataclasses
 import re
 import runpy
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -105,6 +106,7 @@ def test_the_hold_up_of_a_share_is_that_of_two_tasks_on_one_processor(work, shar
     assert ratio == pytest.approx([held_up(share) / held_up(1)], rel=0.01)
 
 
+@mock.patch("offramp.vehicular.episodes.bound.TASK_STEPS", 0)  # the bound is not read
 def costs(policies, scenario="highway", **options):
     return offramp.compare(scenario, policies, train_seeds=1, jobs=1, **options).summary["cost"]
 

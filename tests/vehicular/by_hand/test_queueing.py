@@ -8,6 +8,8 @@ import pytest
 
 import offramp
 
+pytestmark = pytest.mark.usefixtures("quick_bound")
+
 # Work is uniform from 1e8 to 9e8 cycles, at load 0.5.
 KEYS = {
     "duration_s": 20_000, "allocator": "equal", "rsu.count": 1, "rsu.range_m": 1000,

@@ -6,6 +6,8 @@ import pytest
 import offramp
 from offramp.vehicular.environments.single import VehicularEnv
 
+pytestmark = pytest.mark.usefixtures("quick_bound")
+
 SHORT = {"duration_s": 3}
 
 

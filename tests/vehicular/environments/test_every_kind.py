@@ -20,7 +20,7 @@ from tests.vehicular.environments.playing import (
     make,
 )
 
-pytestmark = pytest.mark.parametrize("kind", KINDS)
+pytestmark = [pytest.mark.parametrize("kind", KINDS), pytest.mark.usefixtures("quick_bound")]
 
 
 @pytest.mark.parametrize(

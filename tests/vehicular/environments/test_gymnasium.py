@@ -16,6 +16,8 @@ from tests.spying import Seen
 from tests.vehicular import cases
 from tests.vehicular.environments.playing import FREE, ID, KEYS, compared_tasks
 
+pytestmark = pytest.mark.usefixtures("quick_bound")
+
 
 def threshold(observations):
     return (observations[..., 1] > 0) & (observations[..., 2] > 0.5)
