@@ -136,7 +136,8 @@ def _served_points(survey: SiteSurvey, number: int, chosen: Any) -> tuple[Any, A
     With a site's points side by side, the loops over them are vectorised.
     """
     points, sites = survey.remoteness.shape[2], survey.sites[number]
-    serving, least = np.full(points, NONE, np.int32), np.full(points, np.inf, np.float32)
+    serving: Any = np.full(points, NONE, np.int32)
+    least = np.full(points, np.inf, np.float32)
     for place, site in enumerate(chosen):
         first, end = survey.spans[number, site]
         remoteness = survey.remoteness[number, site, first:end]
