@@ -63,8 +63,9 @@ def cases(folder: Path) -> Iterator[Case]:
         files = write_plant((factory.devices, factory.servers), folder / f"{devices}")
         yield "assign", f"{devices:,} × {servers}, `--memory per-task`", files, {"memory": "per-task"}
     offramp.assign(*files, memory="per-task", solver="apso-sac", iterations=2)  # compiles the swarms
-    for devices in (20 * scale for scale in SCALES):
-        files = write_plant(catalogue(devices, seed=7), folder / f"catalogue-{devices}")
+    for devices in (20 * scale for scale in SCALES[:2]):
+        tables = catalogue(devices, seed=7)
+        files = write_plant((tables[0].drop("apart"), tables[1]), folder / f"catalogue-{devices}")
         offramp.assign(*files, solver="greedy").devices.write_csv(plan := files[0].with_name("plan.csv"))
         yield "check", f"{devices:,} devices with deadlines", files, {"plan": plan}
     yield "reproduce", "`apso-sac --quick`", ["apso-sac"], {"quick": True}
