@@ -52,6 +52,11 @@ def test_a_published_system_runs_as_written(example, capsys):
     assert "marginal" in capsys.readouterr().out
 
 
+def test_the_example_of_a_problem_of_ones_own_learns_when_to_offload(capsys):
+    runpy.run_path(str(ROOT / "examples" / "own_problem.py"), run_name="__main__")
+    assert capsys.readouterr().out == "[0 1]\n"
+
+
 def test_the_stable_baselines3_example_nears_marginal_on_a_small_budget():
     pytest.importorskip("stable_baselines3", reason="it comes with the bench extra")
     example = runpy.run_path(str(ROOT / "examples" / "sb3_agent.py"))
