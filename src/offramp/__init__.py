@@ -5,7 +5,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "InputError": "offramp.errors",
