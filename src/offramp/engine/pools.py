@@ -4,6 +4,7 @@ from typing import Any
 
 from offramp.engine.records import Pool
 from offramp.structs.layout import NONE
+from offramp.structs.native import prefetch
 from offramp.structs.routines import inline
 
 
@@ -21,6 +22,7 @@ def take(pool: Pool, rows: Any) -> int:
         pool.used += 1
         return pool.used - 1
     pool.first_spare = rows[index].next
+    prefetch(rows, pool.first_spare)
     return index
 
 

@@ -37,6 +37,7 @@ from offramp.vehicular.world.fleet import AS_THE_ALLOCATOR, FULL_SPEED, WITH_QUE
 from offramp.vehicular.world.shadowing import field_tables
 
 FIRST_ROOM = 64, 2**15  # the least and the most tasks; pools double as they fill
+FIRST_GRAPHS = 4  # and so many tasks of each graph
 CACHED_RECORDS = 16_000  # tasks and vehicles, which take about 8 MB
 FORESIGHT, FORESIGHT_OF_COPIES = 12, 4  # arrivals; what is fetched for a copy must outlast the others' turns
 
@@ -84,18 +85,19 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         system.expected_tasks / max(system.busy_and_vehicle_s[0], physics["slot_s"]) * system.usual_deadline_s
     )
     room = int(np.clip(0.75 * at_once, *FIRST_ROOM)) + 2 * setup.batch
-    foresight = 0
+    nodes = FIRST_GRAPHS * len(graphs["graph_parts"])
+    parts, foresight = room + nodes, 0
     if setup.copies * (room + vehicle_count) > CACHED_RECORDS:
         foresight = FORESIGHT if setup.copies == 1 else FORESIGHT_OF_COPIES
     sizes = {
         "queues": len(queues),
         "tasks": room,
-        "parts": room,
-        "stages": 3 * room,
+        "parts": parts,
+        "stages": 2 * room + parts,
         "edges": 2 * room,
-        "nodes": 4 * len(graphs["graph_parts"]),
-        "shares": room if allocation.cpu == SQP else 1,
-        "queued": 3 * room if allocation.cpu == OWNERS else 0,
+        "nodes": nodes,
+        "shares": parts if allocation.cpu == SQP else 1,
+        "queued": 2 * room + parts if allocation.cpu == OWNERS else 0,
         "links": len(sites) + room // 4 if setup.has_channel else 0,
         "linked_vehicles": vehicle_count if setup.has_channel else 0,
         "flowing_vehicles": vehicle_count if may_restart else 0,

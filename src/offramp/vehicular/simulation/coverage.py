@@ -6,7 +6,6 @@ from offramp.engine.tasks import end_task, is_queued
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.connections import connect, connection_count, disconnect
-from offramp.vehicular.simulation.endings import has_ended
 from offramp.vehicular.simulation.flows import is_under_way, put_at_head, requeue_follower, take_from_head
 from offramp.vehicular.simulation.foresight import foresee_connection
 from offramp.vehicular.simulation.parts import next_of_part
@@ -15,6 +14,7 @@ from offramp.vehicular.simulation.routes import begin_leg, end_leg
 from offramp.vehicular.simulation.state import DOWNLOAD, LEFT_RANGE, UPLOAD, Part, State
 from offramp.vehicular.simulation.state.links import Connection
 from offramp.vehicular.simulation.targets import are_together
+from offramp.vehicular.simulation.usage import has_ended
 from offramp.vehicular.world.mobility import is_on_road, located
 from offramp.vehicular.world.nearness import covering_site
 from offramp.vehicular.world.radio import covers

@@ -10,15 +10,16 @@ from offramp.engine.tasks import release_task, reopen_task
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.accounts import lost_delay_s, rsu_energy_cost, task_cost
-from offramp.vehicular.simulation.batteries import charge_j, settle_energy
+from offramp.vehicular.simulation.batteries import charge_j
 from offramp.vehicular.simulation.connections import disconnect, peer_of
 from offramp.vehicular.simulation.experience import note_end, note_result
 from offramp.vehicular.simulation.graphs import close_graph
 from offramp.vehicular.simulation.onboard import renew_forecast
 from offramp.vehicular.simulation.parts import new_part, next_of_part, start_on_board
 from offramp.vehicular.simulation.places import is_site, is_vehicle, on_vehicle, vehicle_at
-from offramp.vehicular.simulation.routes import book_time, promise
+from offramp.vehicular.simulation.routes import promise
 from offramp.vehicular.simulation.state import ACCOUNTS, AT_RSU, EXTENDED, Part, RoadStage, RoadTask, State
+from offramp.vehicular.simulation.usage import book_remaining, has_ended, last_stage
 
 # Delays are counted in 64 bins an octave, by their floats' leading bits, from 2⁻²⁴ s to 2²⁴ s.
 _BIN_SHIFT = 52 - 6
@@ -60,26 +61,15 @@ def close_task(state: State, index: int) -> None:
 @inline
 def _sum_energy(state: State, task: RoadTask, age_s: float) -> None:
     """A task that was sent away also takes its vehicle's idle power, while that does nothing for it."""
-    vehicle, member = state.vehicles[task.vehicle], task.first_stage
-    energy_j, rsu_energy_j = 0.0, state.physics.rsu_idle_j
-    while member != NONE:
-        stage = state.stages[member]
-        if stage.role == AT_RSU:
-            rsu_energy_j += stage.energy_j
-        else:
-            energy_j += stage.energy_j
-            settle_energy(state, stage)
-        book_time(state.parts[stage.part], stage)
-        member = stage.next_in_task
+    vehicle = state.vehicles[task.vehicle]
+    book_remaining(state, task)
     if vehicle.idle_w > 0 and task.fraction > 0:
         idle_s, number = age_s, task.newest_part
         while number != NONE:
             part = state.parts[number]
             idle_s -= part.stage_s[0] + part.stage_s[1] * (part.place == on_vehicle(task.vehicle))
             number = part.next
-        energy_j += vehicle.idle_w * max(0.0, idle_s)
-    task.energy_j = energy_j
-    task.rsu_energy_j = rsu_energy_j
+        task.energy_j += vehicle.idle_w * max(0.0, idle_s)
     task.battery_j = max(0.0, charge_j(vehicle, state.now_s)) if state.physics.has_batteries else math.inf
 
 
@@ -104,16 +94,6 @@ def restart(state: State, index: int) -> None:
     part.cause = cause
     part.regret = part.fallback = task_cost(state, task, state.physics.last_due_s, 0.0, 1.0)
     start_on_board(state, number, max(0.0, cycles))
-
-
-@inline
-def has_ended(state: State, part: Part) -> bool:
-    return part.work != NONE and state.stages[_last_stage(part)].phase == FINISHED
-
-
-@inline
-def _last_stage(part: Part) -> int:
-    return part.work if part.output == NONE else part.output
 
 
 @inline
@@ -213,12 +193,12 @@ def _log_part(state: State, task: RoadTask, number: int) -> None:
     entry.ended_s = state.parts[task.newest_part].decided_s if task.is_restarted else task.ended_s
     entry.compute_s = part.stage_s[1]
     entry.is_done = task.outcome == DONE and not task.is_restarted
-    entry.energy_j, member = 0.0, part.first_input
+    entry.energy_j, member = part.freed_j, part.first_input
     while member != NONE:
         entry.energy_j += state.stages[member].energy_j * (state.stages[member].role != AT_RSU)
         member = next_of_part(state, member)
     if part.work != NONE:
-        work, last = state.stages[part.work], state.stages[_last_stage(part)]
+        work, last = state.stages[part.work], state.stages[last_stage(part)]
         entry.arrived_s = work.joined_s if work.blockers == 0 else math.nan
         entry.computed_s = work.ended_s if _has_finished(work) else math.nan
         entry.ended_s = last.ended_s if _has_finished(last) else entry.ended_s

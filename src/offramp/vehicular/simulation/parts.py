@@ -89,9 +89,10 @@ def _open_task(state: State, arrival: Decision) -> int:
     task.proximity = math.sqrt(arrival.distance_m2) / state.sites[arrival.nearest_site].range_m
     task.ticket = task.part_count = 0
     task.target = LOCAL
-    task.fraction = 0.0
+    task.fraction = task.energy_j = 0.0
+    task.rsu_energy_j = state.physics.rsu_idle_j
     task.power_dbm = vehicle.tx_power_dbm
-    task.site = task.peer = task.newest_part = task.first_node = NONE
+    task.site = task.peer = task.newest_part = task.first_node = task.last_booked = NONE
     return index
 
 
@@ -130,7 +131,7 @@ def _share_of(state: State, decided: Decision, target: int) -> float:
     return state.fractions[decided.fractions_row * state.target_count + target]
 
 
-@routine
+@inline
 def _start_share(state: State, decided: Decision, index: int, target: int, share: float) -> None:
     own = on_vehicle(decided.vehicle)
     number = _new_part(state, decided, index, target)
@@ -219,7 +220,7 @@ def new_part(state: State, index: int) -> int:
     part.target = LOCAL
     part.decided_s = state.now_s
     part.ticket = 0
-    part.cpu_hz = 0.0
+    part.cpu_hz = part.freed_j = 0.0
     part.claim = 1.0
     part.number = part.cause = part.access = part.connection = NONE
     part.first_input = part.work = part.output = NONE

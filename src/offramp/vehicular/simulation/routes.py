@@ -20,7 +20,6 @@ from offramp.vehicular.simulation.onboard import extend_forecast, hurry
 from offramp.vehicular.simulation.places import THE_CLOUD, is_site, is_vehicle, on_vehicle, vehicle_at
 from offramp.vehicular.simulation.sidelinks import transfer_bps
 from offramp.vehicular.simulation.state import (
-    ACCOUNT_OF_ROLE,
     BACKHAUL,
     CLOUD_LINK,
     DELAYS,
@@ -40,6 +39,7 @@ from offramp.vehicular.simulation.state import (
 )
 from offramp.vehicular.simulation.targets import hop_s
 from offramp.vehicular.simulation.uplinks import prepare_upload
+from offramp.vehicular.simulation.usage import book_ended_parts, book_time
 from offramp.vehicular.world.radio import distance_m2, site_gain
 
 
@@ -54,6 +54,8 @@ def place(state: State, index: int) -> None:
         disconnect(state, part)
         free_successors(state, state.tasks[stage.task], part)
         complete_stage(state, index)
+        if not state.physics.has_batteries:  # which settle when the task ends
+            book_ended_parts(state, state.tasks[stage.task])
     else:
         if part.first_input != index:
             promise(state, stage, -1)
@@ -77,12 +79,6 @@ def promise(state: State, work: RoadStage, count: int) -> None:
     queue = state.queues[work.queue]
     queue.promised_count += count
     queue.promised_cycles += count * work.left
-
-
-@inline
-def book_time(part: Part, stage: RoadStage) -> None:
-    part.stage_s[ACCOUNT_OF_ROLE[stage.role]] += stage.served_s
-    stage.served_s = 0.0
 
 
 @inline

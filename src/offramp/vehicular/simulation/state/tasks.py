@@ -43,6 +43,7 @@ class Part(Record):
     regret: float  # as in its `Decision`
     fallback: float
     stage_s: Annotated[Rows[float], len(ACCOUNTS)]
+    freed_j: float  # the energy of those inputs whose stages have been freed
     ticket: int
     task: Index
     vehicle: Index  # its task's
@@ -65,6 +66,7 @@ class RoadTask(Task):
     newest_part: Index
     part_count: Index
     first_node: Index  # if it has a graph
+    last_booked: Index  # the stages up to this one are in its energies and its parts' times
     # Of its action's target or, in a graph, of the first part that it sent away.
     peer: Index
     site: Small  # where it is computed, or which sends it to the cloud
