@@ -12,7 +12,8 @@ from benchmarks.tables import publish
 
 # Each is a function of this package. A module's name stands for all its tables.
 TABLES = """
-    simulation.rates simulation.scaling simulation.memory buildings.speed buildings.preparing
+    simulation.rates simulation.against_release simulation.scaling simulation.overload simulation.memory
+    buildings.speed buildings.preparing
     environments.steps environments.parallel
     commands.by_size commands.first_use commands.reports commands.many_runs features.by_size
     learning.updates learning.acting learning.whole_command

@@ -1,6 +1,12 @@
-"""Tasks simulated a second on one core, beside a bare SimPy chain."""
+"""Tasks simulated a second on one core, beside a bare SimPy chain and the last release."""
 
+import io
 import json
+import os
+import subprocess
+import sys
+import tempfile
+import zipfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -10,6 +16,7 @@ import numba
 import offramp
 from benchmarks import simpy_chain
 from benchmarks.harness import FREEDOMS, Row, bologna, figure, medians, sized, time_command, times
+from offramp.vehicular.simulation.allocators import ALLOCATORS
 
 COMPILED = ["edge@equal", "edge@srpt", "edge@sqp", "marginal@srpt", "marginal@sqp"]
 SCALED = ["edge@equal", "edge@srpt", "marginal@srpt"]
@@ -20,6 +27,24 @@ TENFOLD = {
     ],
     "80 tasks a second from each vehicle": [{"tasks.rate_hz": rate_hz} for rate_hz in (8, 80)],
 }
+RELEASE, COMMIT = "0.2.0", "ab02813"
+ROOT = Path(__file__).parents[1]
+PLAIN = ["local@equal", "edge@equal", "edge@srpt", "edge@sqp", "marginal@srpt"]
+
+# For each line that it reads, a policy, it prints the processor's nanoseconds for a task on each seed.
+_TIMER = """
+import sys, time
+from offramp.vehicular.policies.evaluation import FIGURES, simulate
+from offramp.vehicular.scenario.parsing import load_scenario
+from offramp.vehicular.system.building import build_system
+system = build_system(load_scenario("highway"))
+def task_ns(rule, allocator, seed):
+    start = time.thread_time_ns()
+    tasks = simulate(system, rule, allocator, seed)["figures"][FIGURES.index("tasks")]
+    return (time.thread_time_ns() - start) / float(tasks)
+for line in sys.stdin:
+    print([task_ns(*line.strip().split("@"), seed) for seed in range(10)], flush=True)
+"""
 
 
 def in_range(tasks):
@@ -101,4 +126,49 @@ def memory(_: Path) -> Iterator[Row]:
             "Tasks": figure(entry["tasks"]),
             "Thousands a second": figure(entry["tasks"] / entry["seconds"] / 1000),
             "Peak MB": figure(timing.peak_mb),
+        }
+
+
+def against_release(_: Path) -> Iterator[Row]:
+    """A plain task's time then and now, taking turns. A copy without its history gives no table."""
+    archive = subprocess.run(["git", "archive", "--format=zip", COMMIT, "src"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        zipfile.ZipFile(io.BytesIO(archive.stdout)).extractall(folder)
+        with _timer(Path(folder)) as released, _timer(ROOT) as present:
+            for policy in PLAIN:
+                rounds = [(_ask(released, policy), _ask(present, policy)) for _ in range(sized(30, 1))]
+                old_ns, new_ns = (_mean_of_best(own) for own in zip(*rounds, strict=True))
+                yield {
+                    "Policy": f"`{policy}`",
+                    f"{RELEASE}, ns": figure(old_ns),
+                    "Now, ns": figure(new_ns),
+                    "Speed": f"{old_ns / new_ns:.2f}×",
+                }
+
+
+def _timer(tree: Path) -> subprocess.Popen:
+    environment = os.environ | {"PYTHONPATH": str(tree / "src")}
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    return subprocess.Popen([sys.executable, "-c", _TIMER], env=environment, text=True, **pipes)
+
+
+def _ask(timer: subprocess.Popen, policy: str) -> list[float]:
+    print(policy, file=timer.stdin, flush=True)
+    return json.loads(timer.stdout.readline())
+
+
+def _mean_of_best(rounds: tuple[list[float], ...]) -> float:
+    return sum(map(min, zip(*rounds, strict=True))) / len(rounds[0])
+
+
+def overload(_: Path) -> Iterator[Row]:
+    """With no deadline, the queues of 300 vehicles grow for as long as tasks arrive."""
+    keys = {"traffic.vehicles": 300, "rsu.handover": True, "tasks.deadline_s": "none"}
+    policies = [f"edge@{allocator}" for allocator in ALLOCATORS]
+    for duration_s in sized((50, 150, 450), (5,)):
+        rates = tasks_a_second("highway", policies, 1, keys | {"duration_s": duration_s})
+        yield {"Simulated time": f"{duration_s} s"} | {
+            f"`{name}`": figure(1e6 / rates[name]) for name in rates
         }

@@ -31,7 +31,7 @@ kernel = kernel_with()
 
 
 def _cached(jit: Callable[..., Any], module: str) -> Any:
-    """None if the cache cannot be written: Numba's other places would not notice an edited callee."""
+    """A dispatcher with a cache, or None if ours cannot be written: Numba's would miss an edited callee."""
     cache = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder("compiled"))
     # Numba misses edits to a callee in another file, so the key is all that the module imports.
     folder = cache / source_digest(module)
@@ -53,7 +53,7 @@ def _cached(jit: Callable[..., Any], module: str) -> Any:
 
 
 def _compile(dispatcher: Any, cache: Path, signature: Any) -> Any:
-    """Numba would run damaged machine code, so its files are sealed. It never reads as far as the seal."""
+    """Compile, or load files whose seal is whole. Numba would run damaged ones, and never reads the seal."""
     usual = functools.partial(type(dispatcher).compile, dispatcher, signature)
     if isinstance(signature, tuple) and signature in dispatcher.overloads:
         return usual()

@@ -10,7 +10,7 @@ from offramp.structs.routines import inline, routine
 
 @inline
 def precedes(key: float, age: int, other_key: float, other_age: int) -> bool:
-    """Ties go to the older task."""
+    """Whether one key goes before another. Ties go to the older task."""
     return key < other_key + (INSTANT_S if age < other_age else -INSTANT_S)
 
 
@@ -22,7 +22,7 @@ def pushed(stages: Rows[Stage], root: int, index: int) -> int:
 
 @inline
 def raised(stages: Rows[Stage], eldest: int, least: int) -> int:
-    """A heap of childless siblings: the least becomes the parent of all others."""
+    """Make a heap of a list of childless siblings, by putting the least above all others."""
     root = stages[least]
     stages[eldest].parent = least
     if least == eldest:

@@ -76,7 +76,7 @@ def _pools(tasks: int, steps: int) -> dict[str, int]:
 
 @kernel
 def _run(address: int, links: Any, processors: Any, tasks: Tasks, done_s: Any) -> bool:
-    """False if the pool of tasks is full."""
+    """Simulate on, and fill in `done_s`. False if the pool of tasks is full."""
     engine, (run, arrival_s, source, work) = _pipelines_at(address), tasks
     transfers, steps = len(engine.queues) - 1, work.shape[1]
     restore_deadlines(engine)

@@ -15,7 +15,7 @@ def spare(pool: Pool, rows: Any) -> int:
 
 @inline
 def take(pool: Pool, rows: Any) -> int:
-    """A place whose record has a field `next`. The caller has checked that one is spare."""
+    """Take a spare place, which the caller has checked that there is. The records have a field `next`."""
     index = pool.first_spare
     pool.taken += 1
     if index == NONE:

@@ -27,7 +27,7 @@ def account(queue: Queue, stage: Stage) -> None:
 
 @inline
 def work_left(engine: Engine, queue: Queue, stage: Stage) -> float:
-    """Now. It changes nothing, so a decider that looks leaves no trace, not even in the rounding."""
+    """The work that a stage has left now. Looking changes nothing, not even the rounding."""
     virtual_s = queue.virtual_s + queue.pace * (engine.now_s - queue.updated_s)
     return max(0.0, stage.left - stage.rate * stage.weight * (virtual_s - stage.since_s))
 
@@ -57,7 +57,7 @@ def mark_untimed(engine: Engine, index: int) -> None:
 
 @inline
 def set_rate(engine: Engine, stage: Stage, rate: float) -> None:
-    """Changing any number of a queue's rates at one instant takes time linear in the stages served."""
+    """Give a stage another rate. Any number of changes at one instant take time linear in those served."""
     change_rate(rates_change(engine, stage.queue), stage, rate)
 
 

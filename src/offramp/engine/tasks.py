@@ -25,7 +25,7 @@ _STAGE_BITS = 20  # room for the stages of one task, in a stage's age
 
 @inline
 def has_room(engine: Engine, tasks: int, stages: int, edges: int) -> bool:
-    """Ask before adding any. If not, resize the block, and call `restore_deadlines` if its tasks grew."""
+    """Whether so many can be added. If not, resize the block, and `restore_deadlines` if its tasks grew."""
     pools = engine.pools
     return (
         spare(pools[TASKS], engine.tasks) >= tasks
@@ -45,7 +45,7 @@ def restore_deadlines(engine: Engine) -> None:
 
 @inline
 def new_task(engine: Engine, due_s: float) -> int:
-    """It is done when all its stages have finished, and lost if `due_s` comes first."""
+    """Open a task. It is done when all its stages have finished, and lost if `due_s` comes first."""
     index = take(engine.pools[TASKS], engine.tasks)
     task = engine.tasks[index]
     task.due_s = due_s
@@ -60,7 +60,7 @@ def new_task(engine: Engine, due_s: float) -> int:
 
 @inline
 def add_stage(engine: Engine, task_index: int, queue: int, work: float, rate: float) -> int:
-    """The owner joins a task's first stages to their queues, and the others as `next_ready` gives them."""
+    """Give a task a stage. The owner joins the first to their queues, and others as `next_ready` says."""
     task, index = engine.tasks[task_index], take(engine.pools[STAGES], engine.stages)
     if task.first_stage == NONE:
         task.first_stage = index
@@ -102,7 +102,7 @@ def is_queued(stage: Stage) -> bool:
 
 @inline
 def finish_work(engine: Engine, index: int) -> None:
-    """A stage has done its work at its queue."""
+    """Take a stage that has done its work out of its queue, and complete it unless it returns."""
     leave(engine, index)
     if engine.stages[index].returns:
         engine.stages[index].phase = RETURNED

@@ -70,5 +70,5 @@ def prefetch_timer(timers: Rows[float], owner: int) -> None:
 
 @inline
 def _bits(time_s: float) -> int:
-    """Integers compare in a third of the time."""
+    """A time's bits as an integer, which compares in a third of the time."""
     return int(np.float64(time_s).view(np.int64))

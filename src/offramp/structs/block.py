@@ -13,7 +13,7 @@ class Block:
     """`block[name]` is a field's value or a view of its array. Compiled code takes the `address`."""
 
     def __init__(self, record: Any, sizes: Mapping[str, int], **values: Any) -> None:
-        """Fields that `values` leaves out are zero, or empty if they are shared."""
+        """Lay out a record. Fields that `values` leaves out are zero, or empty if they are shared."""
         self.record, self.sizes = record, dict(sizes)
         self._shared: dict[str, Any] = {}
         self._extents: dict[str, tuple[int, int]] = {}
@@ -51,7 +51,7 @@ class Block:
         return np.frombuffer(self._bytes, self._head.dtype, 1)[name].data
 
     def __copy__(self, memory: Any = None) -> "Block":
-        """In the bytes `memory`, if they are enough."""
+        """A copy, which lies in the bytes `memory` if they are enough."""
         twin, size = object.__new__(Block), len(self._bytes)
         twin.__dict__.update(self.__dict__)
         twin._adopt(

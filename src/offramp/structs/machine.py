@@ -82,7 +82,7 @@ def _call_kernel(typing_context: Any, code: Any, value: Any) -> Any:
 
 
 def code_of(kernel: Any) -> int:
-    """For `call_kernel`: the machine code of a kernel from an array of int64 to an int64, which never raises.
+    """The address for `call_kernel` of a kernel from an array of int64 to an int64, which never raises.
 
     Called by its name, a kernel would be optimised again as a part of each caller.
     """

@@ -112,7 +112,7 @@ def _stored(item: Any) -> types.Type:
 
 
 def _seen(item: Any) -> types.Type:
-    """Narrow integers are read as int64, so that no function is compiled twice."""
+    """The type as which an item is read. Narrow integers widen, so that no function is compiled twice."""
     return types.int64 if _stored(item) in (types.int8, types.int16, types.int32) else _stored(item)
 
 

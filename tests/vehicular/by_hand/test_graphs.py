@@ -8,7 +8,12 @@ import polars as pl
 import pytest
 
 import offramp
+from offramp.engine.records import DONE, STAGES
 from offramp.errors import InputError
+from offramp.vehicular.episodes.episode import Episode
+from offramp.vehicular.policies.evaluation import setup_for
+from offramp.vehicular.scenario.parsing import load_scenario
+from offramp.vehicular.system.building import build_system
 from tests.vehicular import cases
 
 LOCAL, RSU, CLOUD, DROP, FURTHER = range(5)
@@ -172,3 +177,14 @@ def test_a_saved_comparison_has_the_parts_and_draws_them(tmp_path):
         json.loads((tmp_path / "run.json").read_text("utf-8"))["settings"]["scenario"]["tasks.graph"]
         == N_SHAPE
     )
+
+
+def test_a_task_keeps_no_stage_for_the_edges_that_it_has_passed():
+    graph = offramp.random_graph(300, width=10, density=1)
+    keys = {"traffic.vehicles": 1, "traffic.speed_mps": 0, "rsu.range_m": 5000, "tasks.deadline_s": 100}
+    keys |= {"tasks.classes": [{"name": "all", "period_s": 50, "graph": graph}]}
+    system = build_system(load_scenario(changes=keys))
+    episode = Episode(system, 0, "equal", setup_for(system, "random"))
+    episode.advance()
+    assert episode.state["totals"]["outcomes"][0, DONE] == 1
+    assert 300 < episode.state["pools"]["used"][STAGES] < 500 < len(system.graphs["needs"]) / 3

@@ -145,7 +145,7 @@ def test_pools_that_grow_change_nothing(keys, decisions, monkeypatch):
     assert grown >= {"tasks", "parts", "stages", "edges", "arrivals", "log"}
 
 
-def test_foresight_changes_no_result(monkeypatch):
+def test_prefetching_changes_no_result(monkeypatch):
     def fates(seed):
         mix = mixes.random_mix(seed, MODES[seed % 2])
         run = simulate(mix.system(), "marginal", mixes.ALLOCATORS[seed % 4], seed, kept=ALL_TASKS)

@@ -12,10 +12,9 @@ from offramp.vehicular.deciding.rivals import gather_rivals
 from offramp.vehicular.deciding.routes import contended_shares, go_on_to_cloud, local_run, route_to_site
 from offramp.vehicular.deciding.rows import observation_in, target_in
 from offramp.vehicular.simulation.accounts import expected_cost, lost_cost
-from offramp.vehicular.simulation.parts import USE_MEMORY_S
-from offramp.vehicular.simulation.renewal import recent_use
 from offramp.vehicular.simulation.state import RSU, UNFROZEN, Decision, Route, State
 from offramp.vehicular.simulation.targets import expected_download_s
+from offramp.vehicular.simulation.utilization import USE_MEMORY_S, recent_use
 
 # Seconds, for each second of work on a resource that is always in use.
 LATER_WAIT, LATER_HARM, INTERFERENCE_HARM = 0.15, 1.15, 0.55

@@ -12,8 +12,9 @@ from offramp.errors import InputError, tell
 from offramp.vehicular.deciding.network import POWER_SPAN_DB
 from offramp.vehicular.environments.masks import MaskedBox, MaskedDict, MaskedMultiDiscrete
 from offramp.vehicular.episodes.actions import target_names
+from offramp.vehicular.episodes.answers import as_one_target, checked_shares
 from offramp.vehicular.episodes.moves import Move, offered_moves
-from offramp.vehicular.episodes.user_code import as_array, as_one_target, checked_shares
+from offramp.vehicular.episodes.user_code import as_array
 from offramp.vehicular.system.system import System
 
 FORMS = ("exact", "discrete", "box")

@@ -20,7 +20,7 @@ from offramp.vehicular.environments.threads import (
     open_round,
     report,
 )
-from offramp.vehicular.episodes.loop import OVER
+from offramp.vehicular.episodes.codes import OVER
 from offramp.vehicular.simulation.state import RoadTask, State, state_at
 
 STOPPED = -2  # some copy needs Python, and its row's status says why

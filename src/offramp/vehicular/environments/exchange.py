@@ -17,7 +17,7 @@ from offramp.structs.routines import inline, routine
 from offramp.vehicular.deciding.estimates import marginal_of
 from offramp.vehicular.deciding.network import back_off_of, share_of, speed_of
 from offramp.vehicular.deciding.observation import observe
-from offramp.vehicular.episodes.loop import take
+from offramp.vehicular.episodes.actions import take_action
 from offramp.vehicular.simulation.graphs import has_graph
 from offramp.vehicular.simulation.state import Action, Decision, RoadTask, State, state_at
 from offramp.vehicular.simulation.targets import is_allowed
@@ -105,7 +105,7 @@ def apply_slot_actions(exchange_address: int, address: int) -> int:
             _observe(state, task)
         row = exchange.row_of[task.vehicle] - 1
         _decide(exchange, state, task, row)
-        take(state, task, action)
+        take_action(state, task, action)
         task.fractions_row = 1 + row if _spread(exchange, state, task, row, 1 + row) else NONE
     return fault
 

@@ -14,8 +14,8 @@ from offramp.vehicular.environments.decisions import Decisions
 from offramp.vehicular.environments.exchange import UNBOUNDED
 from offramp.vehicular.environments.infos import ACTION_MASK, CHOICE_MASK, Info, new_info
 from offramp.vehicular.episodes.episode import Episode
-from offramp.vehicular.simulation.renewal import recent_use
 from offramp.vehicular.simulation.state import state_at
+from offramp.vehicular.simulation.utilization import recent_use
 from offramp.vehicular.world.mobility import is_on_road, located
 
 VEHICLE_STATE = (

@@ -12,8 +12,8 @@ from offramp.vehicular.environments.base import Observation
 from offramp.vehicular.environments.decisions import Buffers, Decisions, Options, start_episode
 from offramp.vehicular.environments.exchange import apply_slot_actions, write_slot_outcome
 from offramp.vehicular.environments.fleet import Fleet
+from offramp.vehicular.episodes.codes import NEW_SLOT
 from offramp.vehicular.episodes.episode import Episode
-from offramp.vehicular.episodes.loop import NEW_SLOT
 from offramp.vehicular.scenario.parsing import BUILT_IN
 
 if TYPE_CHECKING:

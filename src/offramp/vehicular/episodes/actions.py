@@ -1,18 +1,50 @@
-"""Why an action is impossible, in the user's terms."""
+"""Which actions are possible, in compiled code; and why one is not, in the user's terms."""
 
 import math
 from typing import Any
 
 from offramp.errors import InputError
 from offramp.structs.block import Block
-from offramp.vehicular.episodes.loop import MOST_GHZ, POWER_SLACK_DB
-from offramp.vehicular.simulation.state import CLOUD, DROP, FIRST_FURTHER, LOCAL, RSU
+from offramp.structs.routines import inline, routine
+from offramp.vehicular.simulation.state import CLOUD, DROP, FIRST_FURTHER, LOCAL, RSU, Action, Decision, State
+from offramp.vehicular.simulation.targets import is_offered
 
 RAISED = -math.inf  # as the target of a compiled policy that did so
+LEAST_SHARE = 1e-9
+MOST_GHZ = 1e6  # a frequency above this is in hertz
+POWER_SLACK_DB = 1e-4  # a vehicle's most, after a way through float32
+
+
+@routine
+def is_possible(state: State, task: Decision, action: Action) -> bool:
+    """Whether the scenario allows an action. Without a freedom, only the value that needs none will do."""
+    physics, most_dbm = state.physics, state.vehicles[task.vehicle].tx_power_dbm
+    if not (0 <= action.target < state.target_count and action.target == int(action.target)):
+        return False
+    is_whole = action.fraction == 1 or (action.fraction == 0 and action.target in (LOCAL, DROP))
+    least_dbm = -300.0 if physics.offers_power else most_dbm - POWER_SLACK_DB
+    return (
+        is_offered(physics, int(action.target))
+        and (0 <= action.fraction <= 1 if physics.offers_split else is_whole)
+        and (action.cpu_ghz == 0 or (physics.offers_frequency and 0 < action.cpu_ghz <= MOST_GHZ))
+        and (action.share == 0 or (physics.offers_share and 0 < action.share < math.inf))
+        and (action.power_dbm == math.inf or least_dbm <= action.power_dbm <= most_dbm + POWER_SLACK_DB)
+    )
+
+
+@inline
+def take_action(state: State, task: Decision, action: Action) -> None:
+    task.target = int(action.target)
+    task.fraction = action.fraction
+    task.power_dbm = min(action.power_dbm, state.vehicles[task.vehicle].tx_power_dbm) - action.back_off_db
+    task.cpu_hz = 1e9 * action.cpu_ghz
+    task.share = min(max(action.share, LEAST_SHARE), 1 / LEAST_SHARE) if action.share > 0 else 1.0
+    task.ticket = action.ticket
+    task.is_decided = True
 
 
 def target_names(physics: Any) -> dict[int, str]:
-    """Of those that are offered."""
+    """The names of the targets that are offered, by number."""
     names = {LOCAL: "local", RSU: "RSU"}
     if physics["offers_cloud"]:
         names[CLOUD] = "cloud"
@@ -24,7 +56,7 @@ def target_names(physics: Any) -> dict[int, str]:
 
 
 def refusal(state: Block, who: str) -> InputError:
-    """For a batch that `is_possible` has refused."""
+    """The error for a batch that `is_possible` has refused."""
     faults = (
         fault(state["physics"][0], action, state["vehicles"][state["arrivals"][action["arrival"]]["vehicle"]])
         for action in state["actions"][: state["batch_size"]]

@@ -15,11 +15,11 @@ from offramp.vehicular.deciding.bandit import arm_count
 from offramp.vehicular.deciding.estimates import WHOLE_SYSTEM
 from offramp.vehicular.deciding.features import OWN_WIDTH, TARGET_WIDTH
 from offramp.vehicular.deciding.rules import BANDIT, OBJECTIVES
-from offramp.vehicular.episodes.loop import ASK
+from offramp.vehicular.episodes.codes import ASK
 from offramp.vehicular.episodes.moves import network_fields
 from offramp.vehicular.simulation.allocators import Allocation, allocation_of
 from offramp.vehicular.simulation.endings import DELAY_BINS
-from offramp.vehicular.simulation.foresight import RING
+from offramp.vehicular.simulation.prefetching import RING
 from offramp.vehicular.simulation.state import (
     BLIND,
     CLOUD,
@@ -39,7 +39,7 @@ from offramp.vehicular.world.shadowing import field_tables
 FIRST_ROOM = 64, 2**15  # the least and the most tasks; pools double as they fill
 FIRST_GRAPHS = 4  # and so many tasks of each graph
 CACHED_RECORDS = 16_000  # tasks and vehicles, which take about 8 MB
-FORESIGHT, FORESIGHT_OF_COPIES = 12, 4  # arrivals; what is fetched for a copy must outlast the others' turns
+PREFETCHED, PREFETCHED_FOR_COPIES = 12, 4  # what is fetched for a copy must outlast the others' turns
 
 
 class Setup(NamedTuple):
@@ -62,7 +62,7 @@ class Setup(NamedTuple):
 
 
 def blank_state(system: System, allocator: object, setup: Setup) -> Block:
-    """To be copied, which takes a hundredth of the time that making it does."""
+    """The state that each episode copies, which takes a hundredth of the time that making it does."""
     return _blank_state(system, allocation_of(allocator), setup)
 
 
@@ -73,56 +73,11 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
     _equip(system, allocation, vehicles)
     queues = _queues(system, allocation, sites, vehicles)
     network = network_fields(setup.model) if setup.model else {}
-    targets = max(
-        CLOUD + 1, system.target_count
-    )  # the cloud's estimates are features even if it is not offered
-    graphs = system.graphs
+    graphs, targets = system.graphs, _target_count(system)
     parts_per_decision = (targets if setup.rule == ASK else 2) if physics["offers_split"] else 1
     stages_per_decision = max(3 * parts_per_decision, 3 + graphs["graph_parts"]["need_count"].max(initial=0))
     deadlines_s = system.deadlines_s
-    may_restart = bool(np.isinf(deadlines_s).any())
-    at_once = (
-        system.expected_tasks / max(system.busy_and_vehicle_s[0], physics["slot_s"]) * system.usual_deadline_s
-    )
-    room = int(np.clip(0.75 * at_once, *FIRST_ROOM)) + 2 * setup.batch
-    nodes = FIRST_GRAPHS * len(graphs["graph_parts"])
-    parts, foresight = room + nodes, 0
-    if setup.copies * (room + vehicle_count) > CACHED_RECORDS:
-        foresight = FORESIGHT if setup.copies == 1 else FORESIGHT_OF_COPIES
-    sizes = {
-        "queues": len(queues),
-        "tasks": room,
-        "parts": parts,
-        "stages": 2 * room + parts,
-        "edges": 2 * room,
-        "nodes": nodes,
-        "shares": parts if allocation.cpu == SQP else 1,
-        "queued": 2 * room + parts if allocation.cpu == OWNERS else 0,
-        "links": len(sites) + room // 4 if setup.has_channel else 0,
-        "linked_vehicles": vehicle_count if setup.has_channel else 0,
-        "flowing_vehicles": vehicle_count if may_restart else 0,
-        "sites": len(sites),
-        "vehicles": vehicle_count,
-        "zones": int(physics["zones"]),
-        "peers": vehicle_count + 1 if physics["peers"] else 0,
-        "found": int(max(physics["rsus"], physics["peers"])) + 2,
-        "arrivals": room // 4,
-        "periods": vehicle_count * len(system.classes) if system.classes["period_s"].any() else 1,
-        "neighbours": len(system.neighbours["near_site"]),
-        "cells": int(sites["first_cell"].max()) + len(system.neighbours["far_gains"]) // len(sites),
-        "batch": setup.batch,
-        "row_width": OWN_WIDTH + targets * TARGET_WIDTH,
-        "targets": targets,
-        "samples": len(queues) if setup.feature_set >= OFFERED else 0,
-        "arms": arm_count(targets) if setup.rule == BANDIT else 0,
-        "widest": int(max(network.get("widths", [0]))),
-        **planning_sizes(graphs),
-        "classes": len(system.classes),
-        "delay_bins": DELAY_BINS if setup.keeps_delays else 0,
-        "coming": RING if foresight else 0,
-        "log": room + 32 + setup.logged_at_once if setup.keeps_log else 0,
-        "part_log": 2 * room + 32 if setup.keeps_parts else 0,
-    }
+    sizes = _sizes(system, allocation, setup, len(queues)) | {"widest": int(max(network.get("widths", [0])))}
     return Block(
         State,
         sizes,
@@ -136,7 +91,7 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         connection_pool=records(Pool, 1, first_spare=NONE),
         parts_per_decision=parts_per_decision,
         stages_per_decision=stages_per_decision,
-        may_restart=may_restart,
+        may_restart=np.isinf(deadlines_s).any(),
         **system.shared_fields,
         **system.neighbours,
         **field_tables(),
@@ -154,13 +109,72 @@ def _blank_state(system: System, allocation: Allocation, setup: Setup) -> Block:
         logs_warmup=setup.logs_warmup,
         ranks_uploads=queues["discipline"][sites["uplink"][0]] != EQUAL,
         longest_deadline_s=deadlines_s[np.isfinite(deadlines_s)].max(initial=0),
-        first_starved=NONE,
+        first_out_of_energy=NONE,
         periods=math.inf,
-        foresight=foresight,
+        prefetch_distance=_prefetch_distance(system, setup),
         first_touched=NONE,
         row_width=sizes["row_width"],
         target_count=targets,
     )
+
+
+def _target_count(system: System) -> int:
+    """The targets that have features. The cloud does even if it is not offered."""
+    return max(CLOUD + 1, system.target_count)
+
+
+def _task_room(system: System, setup: Setup) -> int:
+    """For how many open tasks the pools start."""
+    tasks_hz = system.expected_tasks / max(system.busy_and_vehicle_s[0], system.scenario.slot_s)
+    return int(np.clip(0.75 * (tasks_hz * system.usual_deadline_s), *FIRST_ROOM)) + 2 * setup.batch
+
+
+def _prefetch_distance(system: System, setup: Setup) -> int:
+    """In arrivals, or 0 if all copies fit in the processor's cache."""
+    if setup.copies * (_task_room(system, setup) + len(system.vehicle_names)) <= CACHED_RECORDS:
+        return 0
+    return PREFETCHED if setup.copies == 1 else PREFETCHED_FOR_COPIES
+
+
+def _sizes(system: System, allocation: Allocation, setup: Setup, queue_count: int) -> dict[str, int]:
+    """The length of each of the state's arrays, but a network's."""
+    physics, sites, graphs = system.physics[0], system.sites, system.graphs
+    vehicle_count, targets = len(system.vehicle_names), _target_count(system)
+    room, nodes = _task_room(system, setup), FIRST_GRAPHS * len(graphs["graph_parts"])
+    parts = room + nodes
+    return {
+        "queues": queue_count,
+        "tasks": room,
+        "parts": parts,
+        "stages": 2 * room + parts,
+        "edges": 2 * room,
+        "nodes": nodes,
+        "shares": parts if allocation.cpu == SQP else 1,
+        "queued": 2 * room + parts if allocation.cpu == OWNERS else 0,
+        "links": len(sites) + room // 4 if setup.has_channel else 0,
+        "linked_vehicles": vehicle_count if setup.has_channel else 0,
+        "flowing_vehicles": vehicle_count if np.isinf(system.deadlines_s).any() else 0,
+        "sites": len(sites),
+        "vehicles": vehicle_count,
+        "zones": int(physics["zones"]),
+        "peers": vehicle_count + 1 if physics["peers"] else 0,
+        "found": int(max(physics["rsus"], physics["peers"])) + 2,
+        "arrivals": room // 4,
+        "periods": vehicle_count * len(system.classes) if system.classes["period_s"].any() else 1,
+        "neighbours": len(system.neighbours["near_site"]),
+        "cells": int(sites["first_cell"].max()) + len(system.neighbours["far_gains"]) // len(sites),
+        "batch": setup.batch,
+        "row_width": OWN_WIDTH + targets * TARGET_WIDTH,
+        "targets": targets,
+        "samples": queue_count if setup.feature_set >= OFFERED else 0,
+        "arms": arm_count(targets) if setup.rule == BANDIT else 0,
+        **planning_sizes(graphs),
+        "classes": len(system.classes),
+        "delay_bins": DELAY_BINS if setup.keeps_delays else 0,
+        "coming": RING if _prefetch_distance(system, setup) else 0,
+        "log": room + 32 + setup.logged_at_once if setup.keeps_log else 0,
+        "part_log": 2 * room + 32 if setup.keeps_parts else 0,
+    }
 
 
 def _equip(system: System, allocation: Allocation, vehicles: Any) -> None:

@@ -95,7 +95,7 @@ columns_of = functools.lru_cache(maxsize=16)(Columns)
 
 
 def ended_tasks(system: System, log: NDArray[Any]) -> EndedTasks:
-    """From rows of an episode's log, which it copies."""
+    """The tasks in some rows of an episode's log, which are copied."""
     return EndedTasks(columns_of(system), log.tobytes())
 
 

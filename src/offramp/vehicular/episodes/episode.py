@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from offramp.vehicular.episodes import loop
 from offramp.vehicular.episodes.actions import refusal
 from offramp.vehicular.episodes.blank import Setup, blank_state
+from offramp.vehicular.episodes.codes import BAD_ACTION, NEEDS_GAINS, NEEDS_ROOM, NEEDS_SHARES, NEW_SLOT
 from offramp.vehicular.episodes.own_allocator import Allocator, ask_allocator, native_allocators
 from offramp.vehicular.episodes.own_channel import Channel, ask_channel
 from offramp.vehicular.episodes.room import grown
@@ -47,7 +48,7 @@ class Episode:
         self.state = blank_state(system, allocator, setup).copy(memory)
         first_slot, self.state["end_slot"], self.state["first_counted_s"] = window or system.window
         loop.start(self.state.address, seed, first_slot)
-        self._look()
+        self._make_views()
 
     def advance(self) -> int:
         """Start the tasks that waited. Returns how many wait next; 0 when all have ended."""
@@ -56,14 +57,14 @@ class Episode:
 
     def resume(self, status: int) -> int:
         """Give the loop what it stopped for, until tasks wait, a slot begins or all is over."""
-        while status < 0 and status != loop.NEW_SLOT:
-            if status == loop.NEEDS_SHARES:
+        while status < 0 and status != NEW_SLOT:
+            if status == NEEDS_SHARES:
                 ask_allocator(self.state, self.allocator)
-            elif status == loop.NEEDS_GAINS:
+            elif status == NEEDS_GAINS:
                 self._ask_channel()
-            elif status == loop.NEEDS_ROOM:
+            elif status == NEEDS_ROOM:
                 self._grow()
-            elif status == loop.BAD_ACTION:
+            elif status == BAD_ACTION:
                 raise refusal(self.state, self.decider_name)
             status = loop.advance(self.addresses)
         return status
@@ -74,7 +75,7 @@ class Episode:
         return self._log[:count]
 
     def ended_parts(self) -> NDArray[Any]:
-        """Likewise their parts."""
+        """The parts of the tasks that ended since they were last read, if the episode keeps them."""
         count, self.state["part_log_count"] = self.state["part_log_count"], 0
         return self.state["part_log"][:count]
 
@@ -84,9 +85,9 @@ class Episode:
     def __setstate__(self, parts: tuple[Any, ...]) -> None:
         self.allocator, self.channel, self.decider_name, state = parts
         self.state = state.copy()
-        self._look()
+        self._make_views()
 
-    def _look(self) -> None:
+    def _make_views(self) -> None:
         state = self.state
         self.addresses = np.array([state.address])
         self.observations = state["observations"].reshape(-1, state.sizes["row_width"])
@@ -102,4 +103,4 @@ class Episode:
 
     def _grow(self) -> None:
         self.state = grown(self.state)
-        self._look()
+        self._make_views()

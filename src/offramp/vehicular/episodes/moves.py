@@ -119,7 +119,7 @@ def as_actions(moves: Sequence[Sequence[float]]) -> Any:
 
 
 def network_fields(model: Model) -> dict[str, Any]:
-    """As `decide_by_network` reads them."""
+    """A model's fields of the state, as `decide_by_network` reads them."""
     meaning = meaning_of(model)
     return {
         "weights": flat_weights(model),

@@ -4,6 +4,7 @@ from offramp.engine.pools import spare
 from offramp.engine.records import EDGES, STAGES, TASKS
 from offramp.structs.block import Block
 from offramp.structs.routines import inline
+from offramp.vehicular.episodes.codes import NEEDS_ROOM
 from offramp.vehicular.simulation.state import State
 
 # The sizes that grow together. `State.short_arrays` has a bit for each group.
@@ -30,6 +31,13 @@ def short_for(state: State, decisions: int) -> int:
         | _LOG * (0 < len(state.log) < state.log_count + tasks)
         | _PART_LOG * (0 < len(state.part_log) < state.part_log_count + parts + tasks)
     )
+
+
+@inline
+def stop_for_room(state: State, short_arrays: int) -> int:
+    """Note which arrays are short, and return the loop's status."""
+    state.short_arrays = short_arrays
+    return NEEDS_ROOM
 
 
 def grown(state: Block) -> Block:

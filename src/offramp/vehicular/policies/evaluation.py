@@ -14,10 +14,11 @@ from offramp.learning.model import Model
 from offramp.vehicular.deciding.features import FEATURES
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.episodes import user_code
+from offramp.vehicular.episodes.answers import write_answer
 from offramp.vehicular.episodes.blank import Setup, blank_state
+from offramp.vehicular.episodes.codes import ASK, NATIVE, NETWORK
 from offramp.vehicular.episodes.ended import Cost
 from offramp.vehicular.episodes.episode import MAX_BATCH, Episode, load_kernels
-from offramp.vehicular.episodes.loop import ASK, NATIVE, NETWORK
 from offramp.vehicular.episodes.moves import check_fit
 from offramp.vehicular.episodes.own_allocator import Allocator, native_allocators
 from offramp.vehicular.episodes.own_channel import Channel
@@ -159,7 +160,7 @@ def _run_with_function(system: System, episode: WatchedEpisode, policy: Any) -> 
         ):
             episode.targets[:count] = answer
         else:
-            user_code.write_answer(episode.decider_name, answer, episode.state, count, system.target_count)
+            write_answer(episode.decider_name, answer, episode.state, count, system.target_count)
             is_plain = False
 
 

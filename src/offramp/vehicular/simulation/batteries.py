@@ -34,17 +34,17 @@ def draw_energy(state: State, stage: RoadStage, joules: float, seconds: float) -
 
 @inline
 def settle_energy(state: State, stage: RoadStage) -> None:
-    """For a stage that has left its queue."""
+    """Charge or refund what a stage that has left its queue used beyond what it paid for."""
     if state.physics.has_batteries and stage.paid_j != stage.energy_j:
         _pay(state, state.vehicles[stage.vehicle], stage.energy_j - stage.paid_j)
         stage.paid_j = stage.energy_j
 
 
 @inline
-def starve(state: State, stage: RoadStage) -> None:
+def mark_out_of_energy(state: State, stage: RoadStage) -> None:
     """Mark its task to be ended for want of energy, once all else at this instant is in order."""
     task = state.tasks[stage.task]
-    if not task.is_starved:
-        task.is_starved = True
-        task.next_starved = state.first_starved
-        state.first_starved = stage.task
+    if not task.is_out_of_energy:
+        task.is_out_of_energy = True
+        task.next_out_of_energy = state.first_out_of_energy
+        state.first_out_of_energy = stage.task

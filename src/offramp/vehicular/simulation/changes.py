@@ -10,7 +10,7 @@ from offramp.vehicular.simulation.uplinks import notice_upload, share_airtime
 
 @inline
 def notice_change(state: State, stage: RoadStage) -> None:
-    """It does no harm where nothing has changed."""
+    """Let the radio or the vehicle's CPU follow a stage's weight. It does no harm if that is the same."""
     if not state.queues[stage.queue].is_watched:
         return
     if stage.role == UPLOAD:

@@ -7,9 +7,9 @@ from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.connections import connect, connection_count, disconnect
 from offramp.vehicular.simulation.flows import is_under_way, put_at_head, requeue_follower, take_from_head
-from offramp.vehicular.simulation.foresight import foresee_connection
 from offramp.vehicular.simulation.parts import next_of_part
 from offramp.vehicular.simulation.places import on_vehicle
+from offramp.vehicular.simulation.prefetching import prefetch_connection
 from offramp.vehicular.simulation.routes import begin_leg, end_leg
 from offramp.vehicular.simulation.state import DOWNLOAD, LEFT_RANGE, UPLOAD, Part, State
 from offramp.vehicular.simulation.state.links import Connection
@@ -23,7 +23,7 @@ from offramp.vehicular.world.radio import covers
 @inline
 def check_coverage(state: State) -> None:
     for listed_at in range(connection_count(state) - 1, -1, -1):  # backwards, since each may close
-        foresee_connection(state, listed_at)
+        prefetch_connection(state, listed_at)
         connection = state.connections[state.open_connections[listed_at]]
         vehicle, site = located(state, connection.vehicle), connection.site
         keeps_peer = connection.peer == NONE or are_together(state, connection.vehicle, connection.peer)
@@ -59,7 +59,7 @@ def _break_off(state: State, connection: Connection, successor: int) -> None:
 
 @inline
 def _hand_over(state: State, part: Part) -> None:
-    """Each transfer under way goes on at the part's new `access`, with the bits that it has left."""
+    """Move a part's transfers to its new `access`, where they go on with the bits that they have left."""
     index = part.first_input
     while index != NONE:
         stage = state.stages[index]

@@ -23,7 +23,7 @@ def download_bps(state: State, stage: RoadStage) -> float:
         for entry in range(site.near_start, site.near_stop):
             other = state.sites[state.near_site[entry]]
             if other.is_sending:
-                interference_w += other.power_w * _stray_gain(
+                interference_w += other.power_w * _interfering_gain(
                     state, state.near_site[entry], vehicle, shortfall
                 )
     gain = site_gain(state, stage.site, stage.vehicle, distance_m2(site, vehicle))
@@ -31,7 +31,7 @@ def download_bps(state: State, stage: RoadStage) -> float:
 
 
 @inline
-def _stray_gain(state: State, index: int, vehicle: Vehicle, shortfall: float) -> float:
+def _interfering_gain(state: State, index: int, vehicle: Vehicle, shortfall: float) -> float:
     if not state.has_one_law:
         return mean_gain(state, index, vehicle.x_m, vehicle.y_m, False, shortfall)
     site, law = state.sites[index], state.laws[TO_SITES]

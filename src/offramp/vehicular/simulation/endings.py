@@ -60,7 +60,7 @@ def close_task(state: State, index: int) -> None:
 
 @inline
 def _sum_energy(state: State, task: RoadTask, age_s: float) -> None:
-    """A task that was sent away also takes its vehicle's idle power, while that does nothing for it."""
+    """Complete a task's energies. One sent away also takes its vehicle's power while that idles."""
     vehicle = state.vehicles[task.vehicle]
     book_remaining(state, task)
     if vehicle.idle_w > 0 and task.fraction > 0:
@@ -151,7 +151,7 @@ def _count(state: State, task: RoadTask, age_s: float) -> None:
 
 @inline
 def _count_stages(state: State, task: RoadTask, number: int) -> None:
-    """A task's time by stage is that of its last part, of the part that this waited for, and so on."""
+    """Add up a task's time by stage: that of its last part, of the part that this waited for, and so on."""
     totals, until_s = state.totals[task.task_class], task.ended_s
     while number != NONE:
         part, served_s = state.parts[number], 1e-300
@@ -207,5 +207,5 @@ def _log_part(state: State, task: RoadTask, number: int) -> None:
 
 @inline
 def _has_finished(stage: RoadStage) -> bool:
-    """In earnest, and not by being abandoned for a restart."""
+    """Whether a stage has done its work, and was not just abandoned for a restart."""
     return stage.phase == FINISHED and stage.ended_s < math.inf

@@ -11,19 +11,20 @@ from offramp.vehicular.simulation.changes import notice_change
 from offramp.vehicular.simulation.endings import close_task, restart
 from offramp.vehicular.simulation.flows import leave_flows
 from offramp.vehicular.simulation.index import serve_by_index
-from offramp.vehicular.simulation.routes import place
+from offramp.vehicular.simulation.routes import dispatch
 from offramp.vehicular.simulation.state import NO_ENERGY, State
 from offramp.vehicular.simulation.uplinks import spread_interference
 
 
 @inline
-def settle(state: State) -> bool:
+def handle_instant(state: State) -> bool:
     """Do all that this instant calls for. False: `asking_queue` waits for a user's allocator."""
     while state.first_ready != NONE:
-        place(state, next_ready(state))
-    while _share_out(state):
-        if state.first_starved != NONE:
-            index, state.first_starved = state.first_starved, state.tasks[state.first_starved].next_starved
+        dispatch(state, next_ready(state))
+    while _choose_and_apply_shares(state):
+        if state.first_out_of_energy != NONE:
+            index = state.first_out_of_energy
+            state.first_out_of_energy = state.tasks[index].next_out_of_energy
             if state.tasks[index].outcome == OPEN:
                 end_task(state, index, NO_ENERGY)
             continue
@@ -39,7 +40,7 @@ def settle(state: State) -> bool:
 
 
 @inline
-def _share_out(state: State) -> bool:
+def _choose_and_apply_shares(state: State) -> bool:
     """Choose the shares of the queues that have changed, and let the radio and the CPUs follow."""
     ended = state.first_ended if len(state.flows) else NONE
     while ended != NONE:

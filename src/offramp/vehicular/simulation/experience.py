@@ -11,7 +11,7 @@ ARM_BITS = 20  # `bandit`'s ticket holds the numbers of the arms that it pulled
 
 @roughly
 def note_demand(state: State, part: Part, stage: RoadStage) -> None:
-    """A stage is about to join its queue."""
+    """Add a stage that is about to join its queue to that queue's `Demand`."""
     demand, queue, kept = state.demands[stage.queue], state.queues[stage.queue], 1 - 1 / state.tuning.memory
     work_s, left_s = stage.left / stage.rate, stage.due_s - state.now_s
     if work_s + stage.later_s > left_s and passes_over(queue):
@@ -75,7 +75,7 @@ def note_end(state: State, task: RoadTask) -> None:
 
 @routine
 def note_result(state: State, task: RoadTask) -> None:
-    """For `bandit`: a running mean, which forgets so that it follows the load."""
+    """Add a task's cost to `bandit`'s arms: running means, which forget so that they follow the load."""
     number = task.newest_part if task.first_node != NONE else NONE
     _note_pulls(state, task.ticket, task.cost)
     while number != NONE:

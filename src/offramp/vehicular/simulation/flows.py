@@ -40,7 +40,7 @@ def _form_flows(state: State, queue: RoadQueue) -> None:
 
 @inline
 def _find_flow(state: State, index: int) -> None:
-    """For a stage in its queue. A head looks too, since a handover may have brought it beside a twin."""
+    """Put a queued stage in a flow. A head looks too, since a handover may have brought it beside a twin."""
     stage, spare = state.stages[index], NONE
     first = stage.vehicle * FLOWS_PER_VEHICLE
     for number in range(first, first + FLOWS_PER_VEHICLE if stage.flow == NONE else stage.flow):

@@ -61,7 +61,7 @@ def close_graph(state: State, index: int) -> None:
 
 @routine
 def free_successors(state: State, task: RoadTask, part: Part) -> None:
-    """A part is done."""
+    """Tell those that follow a part that it is done. Any that waited only for it become ready."""
     own = graph_part(state, task.task_class, part.number)
     for entry in range(own.first_successor, own.first_successor + own.successor_count):
         node = task.first_node + state.successors[entry]

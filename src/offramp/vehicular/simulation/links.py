@@ -14,21 +14,21 @@ LEAST_GAIN_DB = -300.0  # so that every link has a logarithm
 
 @routine
 def list_links(state: State) -> bool:
-    """Those of the vehicles that may send or receive. False if `links` is full: grow it, and call again."""
+    """List the links of the vehicles that may send or receive. False if `links` is too short for them."""
     has_room = True
     for place in range(state.arrival_count):
-        has_room &= _list_those_of(state, state.arrivals[place].vehicle)
+        has_room &= _list_links_of(state, state.arrivals[place].vehicle)
     for place in range(connection_count(state)):
-        has_room &= _list_those_of(state, state.connections[state.open_connections[place]].vehicle)
+        has_room &= _list_links_of(state, state.connections[state.open_connections[place]].vehicle)
     for place in range(state.present_count if state.open_graphs else 0):  # a part may become ready
         if state.vehicles[state.present[place]].unfinished_tasks:
-            has_room &= _list_those_of(state, state.present[place])
+            has_room &= _list_links_of(state, state.present[place])
     return has_room
 
 
 @routine
-def _list_those_of(state: State, index: int) -> bool:
-    """To each site that has the vehicle in range, or else to the nearest."""
+def _list_links_of(state: State, index: int) -> bool:
+    """List a vehicle's links: to each site that has it in range, or else to the nearest."""
     span, line = state.link_spans[index], state.site_line
     if span.slot == state.slot + 1 or not state.vehicles[index].is_present:
         return True

@@ -9,7 +9,7 @@ from offramp.engine.records import GRACE_S, INSTANT_S, SERVED, WAITING
 from offramp.engine.sqp import solve_p2
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
-from offramp.vehicular.simulation.batteries import draw_energy, starve
+from offramp.vehicular.simulation.batteries import draw_energy, mark_out_of_energy
 from offramp.vehicular.simulation.state import RoadStage, RoadVehicle, State
 from offramp.vehicular.world.fleet import BY_SQP, FULL_SPEED, WITH_QUEUE
 from offramp.vehicular.world.records import Physics, Vehicle
@@ -82,7 +82,7 @@ def start_computing(state: State, stage: RoadStage) -> None:
             solve_p2(state.shares, 1, energy)
             hz = max_hz * share.share
     if not _run_at(state, vehicle, stage, hz):
-        starve(state, stage)
+        mark_out_of_energy(state, stage)
     elif state.queues[vehicle.cpu].waiting != NONE:
         hurry(state, vehicle)
 

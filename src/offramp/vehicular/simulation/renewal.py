@@ -1,32 +1,30 @@
-"""What a new slot changes: coverage, signals, rates, and the sites' measures of their own use."""
+"""What a new slot changes: coverage, signals and rates."""
 
-from offramp.engine.queues import busy_s, set_rate
+from offramp.engine.queues import set_rate
 from offramp.engine.tasks import end_task
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.coverage import check_coverage
 from offramp.vehicular.simulation.downlinks import renew_downlinks
 from offramp.vehicular.simulation.flows import form_flows, leave_flows
-from offramp.vehicular.simulation.parts import USE_MEMORY_S
 from offramp.vehicular.simulation.places import vehicle_at
 from offramp.vehicular.simulation.sidelinks import renew_sidelinks, transfer_bps
-from offramp.vehicular.simulation.state import LEFT_RANGE, RoadQueue, Rsu, State
+from offramp.vehicular.simulation.state import LEFT_RANGE, RoadQueue, State
 from offramp.vehicular.simulation.targets import are_together
 from offramp.vehicular.simulation.uplinks import (
-    hear_from_afar,
     plan_uploads,
-    remembered_share,
     renew_signals,
     renew_uplinks,
-    usual_level,
+    sum_far_interference,
 )
+from offramp.vehicular.simulation.utilization import remember_use
 
 
 @inline
 def renew_links(state: State, slots_passed: int) -> None:
     """Hand over or lose the tasks whose vehicles have left, and renew the gains. Most rates come later."""
     state.needs_rates = True
-    _remember_use(state, slots_passed)
+    remember_use(state, slots_passed)
     check_coverage(state)
     for place in range(state.sender_count):
         sidelink = state.vehicles[state.senders[place].index].sidelink
@@ -46,7 +44,7 @@ def renew_rates(state: State) -> None:
     """Renew the radio's rates, once the tasks of the slot's first instant have their shares."""
     state.needs_rates = False
     if len(state.cells):
-        hear_from_afar(state)
+        sum_far_interference(state)
     renew_uplinks(state)
     renew_downlinks(state)
     if state.sender_count:
@@ -66,33 +64,3 @@ def _renew_transfers(state: State, sidelink: RoadQueue) -> None:
             end_task(state, stage.task, LEFT_RANGE)
             leave_flows(state, stage.task)
             index = sidelink.first
-
-
-@inline
-def recent_use(state: State, site: Rsu) -> tuple[float, float]:
-    """The busy shares of its uplink and CPU, not yet faded by the time since the slot's start."""
-    uplink, cpu = state.queues[site.uplink], state.queues[site.cpu]
-    return (
-        site.uplink_use + (busy_s(state, uplink) - site.uplink_busy_s) / (USE_MEMORY_S * uplink.cores),
-        site.cpu_use + (busy_s(state, cpu) - site.cpu_busy_s) / (USE_MEMORY_S * cpu.cores),
-    )
-
-
-@routine
-def _remember_use(state: State, slots_passed: int) -> None:
-    slot_s = state.physics.slot_s
-    kept, kept_level = 1 / (1 + slot_s / USE_MEMORY_S), remembered_share(state, slot_s)
-    if slots_passed > 1:
-        kept, kept_level = kept ** float(slots_passed), kept_level ** float(slots_passed)
-    for index in range(len(state.sites)):
-        site = state.sites[index]
-        uplink_use, cpu_use = recent_use(state, site)
-        site.uplink_use = uplink_use * kept
-        site.cpu_use = cpu_use * kept
-        site.arrivals_hz *= kept
-        site.uplink_busy_s = busy_s(state, state.queues[site.uplink])
-        site.cpu_busy_s = busy_s(state, state.queues[site.cpu])
-        level = usual_level(state, site, slot_s * slots_passed, kept_level)
-        site.usual_w = level * level
-        site.amplitude_s = 0.0
-        site.heard_s = state.now_s

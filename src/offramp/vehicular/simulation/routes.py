@@ -9,7 +9,7 @@ from offramp.engine.records import RETURNED
 from offramp.engine.tasks import complete_stage
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
-from offramp.vehicular.simulation.batteries import draw_energy, settle_energy, starve
+from offramp.vehicular.simulation.batteries import draw_energy, mark_out_of_energy, settle_energy
 from offramp.vehicular.simulation.changes import notice_change
 from offramp.vehicular.simulation.connections import connect, disconnect, peer_of
 from offramp.vehicular.simulation.downlinks import download_bps
@@ -44,7 +44,7 @@ from offramp.vehicular.world.radio import distance_m2, site_gain
 
 
 @routine
-def place(state: State, index: int) -> None:
+def dispatch(state: State, index: int) -> None:
     """Put a stage that is ready in its queue."""
     stage = state.stages[index]
     part = state.parts[stage.part]
@@ -91,7 +91,7 @@ def _route(state: State, index: int, part: Part) -> None:
             latency_s = _latency_s(state, stage.role)
             if latency_s > 0:
                 is_out = stage.role in (UPLOAD, SIDELINK_OUT)
-                _wait(stage, LATENCY_OUT if is_out else LATENCY_BACK, latency_s, stage.at)
+                _begin_delay(stage, LATENCY_OUT if is_out else LATENCY_BACK, latency_s, stage.at)
                 join(state, index)
                 return
         if stage.at == stage.to:  # it returned only to leave a flow
@@ -127,11 +127,11 @@ def begin_leg(state: State, index: int, part: Part) -> None:
     elif is_vehicle(stage.at):
         _send(state, stage, SIDELINK_BACK, state.vehicles[vehicle_at(stage.at)].tx_power_w, own)
     elif stage.at == THE_CLOUD:
-        _wait(stage, CLOUD_LINK, stage.bits / physics.cloud_bps, next_site)
+        _begin_delay(stage, CLOUD_LINK, stage.bits / physics.cloud_bps, next_site)
     elif stage.to == THE_CLOUD:
-        _wait(stage, CLOUD_LINK, physics.cloud_latency_s + stage.bits / physics.cloud_bps, THE_CLOUD)
+        _begin_delay(stage, CLOUD_LINK, physics.cloud_latency_s + stage.bits / physics.cloud_bps, THE_CLOUD)
     elif stage.at != next_site:
-        _wait(
+        _begin_delay(
             stage,
             BACKHAUL,
             hop_s(state.sites[stage.at], state.sites[next_site], stage.unsent_bits),
@@ -142,7 +142,7 @@ def begin_leg(state: State, index: int, part: Part) -> None:
     if physics.has_batteries and stage.power_w > 0:
         alone_s = min(stage.left / stage.rate, stage.due_s - state.now_s)
         if not draw_energy(state, stage, stage.power_w * alone_s, alone_s):
-            starve(state, stage)
+            mark_out_of_energy(state, stage)
     join(state, index)
 
 
@@ -154,8 +154,8 @@ def _latency_s(state: State, role: int) -> float:
 
 
 @inline
-def _wait(stage: RoadStage, role: int, seconds: float, end: int) -> None:
-    """A leg that nothing else slows."""
+def _begin_delay(stage: RoadStage, role: int, seconds: float, end: int) -> None:
+    """Set a transfer up for a leg that nothing else slows."""
     stage.role = role
     stage.queue = DELAYS
     stage.left = seconds
@@ -166,7 +166,7 @@ def _wait(stage: RoadStage, role: int, seconds: float, end: int) -> None:
 
 
 @inline
-def _on_the_air(state: State, stage: RoadStage, role: int, power_w: float, end: int) -> None:
+def _begin_transmission(state: State, stage: RoadStage, role: int, power_w: float, end: int) -> None:
     stage.role = role
     stage.left = stage.unsent_bits
     stage.power_w = power_w
@@ -177,7 +177,7 @@ def _on_the_air(state: State, stage: RoadStage, role: int, power_w: float, end: 
 @inline
 def _send(state: State, stage: RoadStage, role: int, power_w: float, end: int) -> None:
     stage.vehicle = vehicle_at(stage.at)
-    _on_the_air(state, stage, role, power_w, end)
+    _begin_transmission(state, stage, role, power_w, end)
     stage.queue = state.vehicles[stage.vehicle].sidelink
     stage.rate = transfer_bps(state, stage)
 
@@ -189,7 +189,7 @@ def _upload(state: State, stage: RoadStage, part: Part) -> None:
         stage.signal_w = part.power_w * site_gain(
             state, part.access, part.vehicle, distance_m2(site, vehicle)
         )
-    _on_the_air(state, stage, UPLOAD, part.power_w, part.access)
+    _begin_transmission(state, stage, UPLOAD, part.power_w, part.access)
     stage.vehicle = part.vehicle
     stage.site = part.access
     if vehicle.link_bps > 0:
@@ -205,7 +205,7 @@ def _upload(state: State, stage: RoadStage, part: Part) -> None:
 @inline
 def _download(state: State, stage: RoadStage, part: Part) -> None:
     vehicle = state.vehicles[part.vehicle]
-    _on_the_air(state, stage, DOWNLOAD, 0.0, on_vehicle(part.vehicle))
+    _begin_transmission(state, stage, DOWNLOAD, 0.0, on_vehicle(part.vehicle))
     stage.vehicle = part.vehicle
     stage.site = part.access
     if vehicle.link_bps > 0:

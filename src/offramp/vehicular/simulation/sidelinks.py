@@ -15,7 +15,7 @@ SENSED_RANGES = 2.0  # so that two transfers which could reach one vehicle alway
 
 @inline
 def transfer_bps(state: State, stage: RoadStage) -> float:
-    """Over the whole band."""
+    """The rate of a transfer between vehicles, over the whole band."""
     sinr = sidelink_sinr(state, stage.power_w * peer_gain(state, stage.vehicle, vehicle_at(stage.at)))
     return carried_bps(state.sidelink, state.physics.v2v_bandwidth_hz, sinr)
 

@@ -36,7 +36,7 @@ def is_allowed(state: State, task: Decision, target: int) -> bool:
 
 
 @routine
-def survey_arrivals(state: State) -> None:
+def locate_arrivals(state: State) -> None:
     """Find the site of each of the slot's tasks, and the gain to it. No decision changes those."""
     for place in range(state.arrival_count):
         if place + 8 < state.arrival_count:
@@ -49,7 +49,7 @@ def survey_arrivals(state: State) -> None:
         task.result_bits = task.size_bits * state.physics.result_ratio
         if graph.part_count:
             task.size_bits, task.cycles = graph.input_bits, graph.cycles
-        survey(state, task)
+        locate_task(state, task)
 
 
 @inline
@@ -61,7 +61,7 @@ def are_together(state: State, one: int, other: int) -> bool:
 
 
 @inline
-def survey(state: State, task: Decision) -> None:
+def locate_task(state: State, task: Decision) -> None:
     vehicle = located(state, task.vehicle)
     task.nearest_site, task.site = nearest_site(state, vehicle, task.decided_s)
     site = state.sites[task.nearest_site]
@@ -113,7 +113,7 @@ def _take_found(state: State, count: int, own: int, target: int, end: int) -> No
 
 @inline
 def site_of(state: State, task: Decision, target: int) -> int:
-    """Or its peer; NONE if it cannot be reached. Further RSUs and peers are sought when first needed."""
+    """A target's site or peer, or NONE if it cannot be reached. Further ones are sought when first needed."""
     if target in (RSU, CLOUD):
         return task.site
     if target < first_peer(state.physics):

@@ -12,22 +12,22 @@ from offramp.engine.records import INSTANT_S
 from offramp.structs.layout import NONE, Rows
 from offramp.structs.native import part
 from offramp.structs.routines import inline, routine, routine_with
-from offramp.vehicular.simulation.foresight import foresee_uploads
+from offramp.vehicular.simulation.prefetching import prefetch_uploads
 from offramp.vehicular.simulation.state import Cell, RoadStage, Rsu, State
+from offramp.vehicular.world.line_of_sight import ray
 from offramp.vehicular.world.powers import exp2
 from offramp.vehicular.world.propagation import TO_SITES
 from offramp.vehicular.world.radio import (
     chance_gain,
     distance_m2,
+    interfering_level,
     map_shortfall,
     power_law,
-    sighted_law,
+    ray_law,
     site_gain,
     squared,
-    stray_level,
 )
 from offramp.vehicular.world.rates import carried_bps, planned_bps, uplink_sinr
-from offramp.vehicular.world.sight import sighting
 
 INTERFERENCE_MEMORY_S = 0.3  # the mean age of what a site remembers, whatever the slot
 TOLERANCE = 0.1  # of noise and interference together: 0.4 dB
@@ -36,13 +36,13 @@ DRIFT = 0.02  # of its site's range: how far an upload moves before the others h
 
 @inline
 def follows_events(state: State) -> bool:
-    """The paper's model holds interference for the slot."""
+    """Whether interference follows each event now. The paper's model holds it for the slot."""
     return not (state.physics.is_slotted or state.needs_rates)
 
 
 @inline
 def remembered_share(state: State, passed_s: float) -> float:
-    """Of the usual level, after so long. Only the paper's model remembers silence from before the run."""
+    """The share of the usual level that is left after so long. Only slots remember silence before the run."""
     listened_s = math.inf if state.physics.is_slotted else state.now_s - state.begun_s
     return max(0.0, 1 - passed_s / max(INSTANT_S, min(INTERFERENCE_MEMORY_S, listened_s)))
 
@@ -56,7 +56,7 @@ def usual_level(state: State, site: Rsu, passed_s: float, kept: float) -> float:
 
 @inline
 def usual_so_far_w(state: State, site: Rsu) -> float:
-    """As if the slot ended now, so that a decider knows no less in a long slot."""
+    """The usual interference as if the slot ended now, so that a decider knows no less in a long slot."""
     passed_s = state.now_s - state.slot_start_s
     if passed_s <= INSTANT_S or site.near_stop == site.near_start:
         return site.usual_w
@@ -83,9 +83,9 @@ def _rate_now_bps(state: State, site: Rsu, stage: RoadStage) -> float:
 
 @inline
 def prepare_upload(state: State, site: Rsu, stage: RoadStage) -> None:
-    """Before it joins the site's uplink."""
+    """Give an upload its rates, before it joins the site's uplink."""
     if follows_events(state) and state.queues[site.uplink].count == 0:
-        hear(state, site)
+        follow_interference(state, site)
     stage.rate = _rate_now_bps(state, site, stage)
     if state.ranks_uploads:
         stage.expected_rate = expected_bps(state, site, stage.signal_w)
@@ -93,7 +93,7 @@ def prepare_upload(state: State, site: Rsu, stage: RoadStage) -> None:
 
 @inline
 def notice_upload(state: State, stage: RoadStage) -> None:
-    """Its weight has changed. `spread_interference` follows."""
+    """Radiate an upload at its new weight. `spread_interference` must follow."""
     site = state.sites[stage.site]
     if state.ranks_uploads and stage.weight > 0:
         set_rate(state, stage, _rate_now_bps(state, site, stage))
@@ -101,16 +101,16 @@ def notice_upload(state: State, stage: RoadStage) -> None:
         site.has_moved = True
     elif site.near_stop > site.near_start:
         if stage.noticed_weight == 0:
-            _stand(state, stage)
+            _note_position(state, stage)
         if state.queues[site.uplink].served_count:
             _radiate(state, site, stage, stage.weight - stage.noticed_weight)
         else:
             _silence(state, site)
-        _touch(state, stage.site)
+        _mark_touched(state, stage.site)
 
 
 @inline
-def _touch(state: State, index: int) -> None:
+def _mark_touched(state: State, index: int) -> None:
     site = state.sites[index]
     if not site.is_touched:
         site.is_touched = True
@@ -120,18 +120,18 @@ def _touch(state: State, index: int) -> None:
 
 @routine
 def share_airtime(state: State, index: int) -> None:
-    """Under half duplex, the uploads and downloads that a site serves take turns on one band."""
+    """Let the uploads and downloads that a site serves take turns on one band, under half duplex."""
     site = state.sites[index]
     set_outsiders(state, site.uplink, served_stages(state.queues[site.downlink]))
     set_outsiders(state, site.downlink, served_stages(state.queues[site.uplink]))
     if not follows_events(state):
         site.has_moved = True
     elif site.near_stop > site.near_start:
-        _touch(state, index)
+        _mark_touched(state, index)
 
 
 @inline
-def _stand(state: State, stage: RoadStage) -> None:
+def _note_position(state: State, stage: RoadStage) -> None:
     stage.x_m = state.vehicles[stage.vehicle].x_m
     stage.y_m = state.vehicles[stage.vehicle].y_m
 
@@ -141,7 +141,7 @@ def renew_signals(state: State) -> None:
     """Bring each upload's signal up to the slot. Under one law, the path gains come last, in vectors."""
     count, slants_m2 = 0, state.slants_m2
     for number in range(len(state.sites)):
-        foresee_uploads(state, number)
+        prefetch_uploads(state, number)
         site = state.sites[number]
         index = state.queues[site.uplink].first
         while index != NONE:
@@ -178,7 +178,7 @@ def spread_interference(state: State) -> None:
     state.first_touched = NONE
     index = first
     while index != NONE:
-        _give(state, state.sites[index])
+        _add_to_neighbours(state, state.sites[index])
         index = state.sites[index].next_touched
     while first != NONE:
         site = state.sites[first]
@@ -189,12 +189,12 @@ def spread_interference(state: State) -> None:
             # Steps at one instant are one step.
             allowed_w = TOLERANCE * (other.noise_w + other.heard_w) * (other.heard_s != now_s)
             if abs(other.interference_w - other.heard_w) > allowed_w:
-                hear(state, other)
+                follow_interference(state, other)
         first = site.next_touched
 
 
 @routine
-def hear(state: State, site: Rsu) -> None:
+def follow_interference(state: State, site: Rsu) -> None:
     """Bring a site's rates up to its interference."""
     site.amplitude_s += math.sqrt(site.heard_w) * (state.now_s - site.heard_s)
     site.heard_w = max(0.0, site.interference_w)
@@ -225,21 +225,21 @@ def renew_uplinks(state: State) -> None:
     sites = state.sites
     for index in range(len(sites)):
         site = sites[index]
-        foresee_uploads(state, index)
+        prefetch_uploads(state, index)
         if site.has_moved and site.near_stop > site.near_start:
             queue = state.queues[site.uplink]
             _silence(state, site)
             member = queue.first
             for _ in range(queue.served_count):
-                _stand(state, state.stages[member])
+                _note_position(state, state.stages[member])
                 _radiate(state, site, state.stages[member], state.stages[member].weight)
                 member = state.stages[member].next
-            _give(state, site)
+            _add_to_neighbours(state, site)
         site.has_moved = False
     for index in range(len(sites)):
         site, heard_w = sites[index], sites[index].heard_w
-        foresee_uploads(state, index)
-        hear(state, site)
+        prefetch_uploads(state, index)
+        follow_interference(state, site)
         is_replanned = state.ranks_uploads and state.physics.is_slotted and site.heard_w != heard_w
         if is_replanned and state.queues[site.uplink].count:
             plan_uploads(state, site)
@@ -267,12 +267,12 @@ def _radiate(state: State, site: Rsu, stage: RoadStage, weight: float) -> None:
     wedges, steps = state.near_wedges, state.near_steps
     shortfall = map_shortfall(state, stage.site, x_m, y_m)
     for entry in range(count):
-        wedges[entry], steps[entry] = sighting(others[entry], x_m - xs_m[entry], y_m - ys_m[entry])
+        wedges[entry], steps[entry] = ray(others[entry], x_m - xs_m[entry], y_m - ys_m[entry])
     for entry in range(site.near_stop - start):
         slant_m2 = squared(xs_m[entry] - x_m, ys_m[entry] - y_m) + masts_m2[entry]
-        seen = wedges[entry], steps[entry]
-        number, level, exponents[entry] = sighted_law(state, others[entry], (x_m, y_m), slant_m2, seen, False)
-        levels[entry] = stray_level(number, level, shortfall)
+        line = wedges[entry], steps[entry]
+        number, level, exponents[entry] = ray_law(state, others[entry], (x_m, y_m), slant_m2, line, False)
+        levels[entry] = interfering_level(number, level, shortfall)
     for entry in range(count):
         slant_m2 = squared(xs_m[entry] - x_m, ys_m[entry] - y_m) + masts_m2[entry]
         radiated_w[entry] += power_w * power_law(levels[entry], exponents[entry], slant_m2)
@@ -285,7 +285,7 @@ def padded(count: int) -> int:
 
 
 @routine
-def _give(state: State, site: Rsu) -> None:
+def _add_to_neighbours(state: State, site: Rsu) -> None:
     """Pass on to its neighbours what its uploads now radiate."""
     queue, sites, near_site = state.queues[site.uplink], state.sites, state.near_site
     radiated_w, given_w, pace = state.radiated_w, state.given_w, queue.pace
@@ -295,8 +295,8 @@ def _give(state: State, site: Rsu) -> None:
 
 
 @routine
-def hear_from_afar(state: State) -> None:
-    """Beyond a site's neighbours, transfers count as if made at the sites of their cell, evenly.
+def sum_far_interference(state: State) -> None:
+    """Sum what comes from beyond each site's neighbours, as if sent evenly from the sites of its cell.
 
     A site's uploads radiate at most one vehicle's power between them (but for `whole_band`), so the error is
     at most the sum, over the far sites, of that power times the gain from the nearest point of their range.
@@ -307,7 +307,7 @@ def hear_from_afar(state: State) -> None:
         cells[cell].upload_w = cells[cell].download_w = 0.0
     for index in range(len(sites)):
         site = sites[index]
-        foresee_uploads(state, index)
+        prefetch_uploads(state, index)
         queue = state.queues[site.uplink]
         member = queue.first
         for _ in range(queue.served_count):

@@ -11,6 +11,7 @@ from offramp.structs.machine import copy_bytes
 from offramp.structs.native import address_of
 from offramp.vehicular.episodes import loop
 from offramp.vehicular.episodes.blank import Setup, blank_state
+from offramp.vehicular.episodes.codes import OVER
 from offramp.vehicular.episodes.ended import LOG_ROW, apply_cost
 from offramp.vehicular.episodes.episode import Episode
 from offramp.vehicular.policies.bundle import Bundle, Parts
@@ -191,7 +192,7 @@ def _take_logs(addresses: Any, least: int) -> tuple[Any, Any]:
     counts = np.zeros(len(addresses), np.int64)
     for place in range(len(addresses)):
         state = state_at(addresses[place])
-        counts[place] = state.log_count if state.log_count >= least or state.status == loop.OVER else 0
+        counts[place] = state.log_count if state.log_count >= least or state.status == OVER else 0
     rows = np.empty(counts.sum() * _ROW_BYTES, np.uint8)
     end: Any = np.int64(rows.ctypes.data)
     for place in range(len(addresses)):

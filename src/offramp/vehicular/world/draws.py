@@ -32,7 +32,7 @@ def seed_streams(streams: Any, seed: int) -> None:
 
 @inline
 def as_uniform(bits: Any) -> float:
-    """In [0, 1)."""
+    """Random bits as a number in [0, 1)."""
     return float(np.int64(bits >> np.uint64(11)) * 2.0**-53)
 
 

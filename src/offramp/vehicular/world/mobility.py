@@ -117,7 +117,7 @@ def place_after(world: World, vehicle: Vehicle, seconds: float) -> tuple[float, 
 
 @routine
 def head_for(world: World, vehicle: Vehicle, row: int) -> None:
-    """From the row that it was driving towards, to a later one or the same."""
+    """Turn a vehicle from the row that it was driving towards, to a later one or the same."""
     goal = world.rows[row]
     prefetch(world.rows, row + 2)
     stretch_s = goal.time_s - vehicle.row_s if row > vehicle.row else 1.0
@@ -162,7 +162,7 @@ def drive_highway(world: World) -> None:
 
 @inline
 def _place_on_grid(world: World, vehicle: Vehicle) -> None:
-    """Evenly along the streets. They cross in the middle of each block, so the edges wrap in mid-street."""
+    """Put a vehicle anywhere on the streets. They cross in mid-block, so the edges wrap in mid-street."""
     streams, blocks = world.streams, world.physics.blocks
     before_m = uniform(streams, FLEET) * (BLOCK_X_M + BLOCK_Y_M)
     sign = 1.0 if uniform(streams, FLEET) < 0.5 else -1.0
@@ -177,7 +177,7 @@ def _place_on_grid(world: World, vehicle: Vehicle) -> None:
 
 @routine
 def drive_grid(world: World) -> None:
-    """At a junction half go straight on, a quarter left and a quarter right."""
+    """Move each vehicle on by a slot. At a junction half go straight on, and a quarter turn either way."""
     width_m, height_m = _periods_m(world)
     for index in range(len(world.vehicles)):
         vehicle, left_s = world.vehicles[index], world.physics.slot_s

@@ -65,7 +65,7 @@ def find_nearest(world: World, line: Rows[Point], x_m: float, y_m: float, wanted
 
 @inline
 def covering_site(world: World, x_m: float, y_m: float) -> int:
-    """Of those that have the place in range, the one with the best mean gain; or NONE.
+    """The site with the best mean gain of those that have a place in range; or NONE.
 
     Under one law that is taken to be the nearest.
     """

@@ -20,7 +20,7 @@ _E1, _E2, _E3, _E4, _E5, _E6, _E7, _E8, _E9 = (math.log(2) ** k / math.factorial
 
 @_arithmetic
 def log2(x: float) -> float:
-    """Of a positive number: its exponent, and the series of 2 artanh z for the rest."""
+    """The logarithm of a positive number: its exponent, and the series of 2 artanh z for the rest."""
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _ROOT_HALF_BITS) >> 52
     rest = np.int64(bits - (exponent << 52)).view(np.float64)
@@ -33,7 +33,7 @@ def log2(x: float) -> float:
 
 @_arithmetic
 def exp2(x: float) -> float:
-    """For x from −1000 to 1000."""
+    """Two to the power x, for x from −1000 to 1000."""
     rounded = x + _ROUNDER
     f = x - (rounded - _ROUNDER)
     f2 = f * f

@@ -5,13 +5,13 @@ from typing import Any
 
 from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine, routine_with
+from offramp.vehicular.world.line_of_sight import Position, Ray, is_blocked, is_hidden, ray
 from offramp.vehicular.world.mobility import is_on_road
 from offramp.vehicular.world.powers import exp2, log2
 from offramp.vehicular.world.propagation import MAPPED, TO_PEERS, TO_SITES, PathLaw, Propagation
+from offramp.vehicular.world.radio_map import spot_for, spot_level
 from offramp.vehicular.world.records import Site, Vehicle, World
 from offramp.vehicular.world.shadowing import fading_gain, field_gain, knot_at
-from offramp.vehicular.world.sight import Position, Sighting, is_blocked, is_hidden, sighting
-from offramp.vehicular.world.spots import spot_for, spot_level
 
 MAX_TIME_IN_RANGE_S = 60.0
 EDGE_M = 1e-9  # a range's end is included, whatever interpolation rounds to
@@ -43,7 +43,7 @@ def covers(world: World, site: Site, vehicle: Vehicle, time_s: float) -> bool:
 
 @routine
 def time_in_range_s(x_m: float, y_m: float, x_mps: float, y_mps: float, range_m: float) -> float:
-    """Until something at (x, y) from a range's centre leaves it, if it keeps its velocity."""
+    """The time until something at (x, y) from a range's centre leaves it, if it keeps its velocity."""
     speed2, closing = squared(x_mps, y_mps), -(x_m * x_mps + y_m * y_mps)
     if speed2 == 0:
         return MAX_TIME_IN_RANGE_S
@@ -70,70 +70,70 @@ def _slope(law: PathLaw, slant_m2: float) -> tuple[float, float]:
 
 @inline
 def link_law(
-    place: Propagation, site: int, x_m: float, y_m: float, slant_m2: float, serves: bool
+    world: Propagation, site: int, x_m: float, y_m: float, slant_m2: float, serves: bool
 ) -> tuple[int, float, float]:
     """The number of the law between a site and a position, and its level and exponent there.
 
     Every gain to a site comes from this: the map's where it has one, or else the law for a clear or a blocked
     line. `serves` is false for a link that only interferes.
     """
-    seen = sighting(site, x_m - place.antennas[site].x_m, y_m - place.antennas[site].y_m)
-    return sighted_law(place, site, (x_m, y_m), slant_m2, seen, serves)
+    line = ray(site, x_m - world.antennas[site].x_m, y_m - world.antennas[site].y_m)
+    return ray_law(world, site, (x_m, y_m), slant_m2, line, serves)
 
 
 @inline
-def sighted_law(
-    place: Propagation, site: int, end: Position, slant_m2: float, seen: Sighting, serves: bool
+def ray_law(
+    world: Propagation, site: int, end: Position, slant_m2: float, line: Ray, serves: bool
 ) -> tuple[int, float, float]:
-    """The rest of `link_law`, for those who work out many sightings at once."""
-    spot = spot_for(place, site, end[0], end[1], serves) if len(place.spots) else NONE
+    """The rest of `link_law`, for those who work out many rays at once."""
+    spot = spot_for(world, site, end[0], end[1], serves) if len(world.spots) else NONE
     if spot != NONE:
-        return MAPPED, spot_level(place, site, spot), 0.0
-    return _modelled_law(place, site, end, slant_m2, seen)
+        return MAPPED, spot_level(world, site, spot), 0.0
+    return _modelled_law(world, site, end, slant_m2, line)
 
 
 @inline
 def _modelled_law(
-    place: Propagation, site: int, end: Position, slant_m2: float, seen: Sighting
+    world: Propagation, site: int, end: Position, slant_m2: float, line: Ray
 ) -> tuple[int, float, float]:
-    number = place.antennas[site].law + int(len(place.walls) > 0 and is_hidden(place, site, end, seen))
-    level, exponent = _slope(place.laws[number], slant_m2)
+    number = world.antennas[site].law + int(len(world.walls) > 0 and is_hidden(world, site, end, line))
+    level, exponent = _slope(world.laws[number], slant_m2)
     return number, level, exponent
 
 
 @inline
-def map_shortfall(place: Propagation, site: int, x_m: float, y_m: float) -> float:
+def map_shortfall(world: Propagation, site: int, x_m: float, y_m: float) -> float:
     """How far the map puts a serving link below the model, as a logarithm to base 2 that is never negative.
 
     The position's unmapped links lose as much, or else a distant site would hear it better than its own.
     """
-    return _shortfall(place, site, x_m, y_m) if len(place.spots) else 0.0
+    return _shortfall(world, site, x_m, y_m) if len(world.spots) else 0.0
 
 
 @routine
-def _shortfall(place: Propagation, site: int, x_m: float, y_m: float) -> float:
-    spot, antenna = spot_for(place, site, x_m, y_m, True), place.antennas[site]
+def _shortfall(world: Propagation, site: int, x_m: float, y_m: float) -> float:
+    spot, antenna = spot_for(world, site, x_m, y_m, True), world.antennas[site]
     if spot == NONE:
         return 0.0
     east_m, north_m = x_m - antenna.x_m, y_m - antenna.y_m
     slant_m2 = squared(east_m, north_m) + antenna.mast_m2
-    _, level, exponent = _modelled_law(place, site, (x_m, y_m), slant_m2, sighting(site, east_m, north_m))
-    return max(0.0, level_at(level, exponent, slant_m2) - spot_level(place, site, spot))
+    _, level, exponent = _modelled_law(world, site, (x_m, y_m), slant_m2, ray(site, east_m, north_m))
+    return max(0.0, level_at(level, exponent, slant_m2) - spot_level(world, site, spot))
 
 
 @inline
-def stray_level(number: int, level: float, shortfall: float) -> float:
-    """That of a link that only interferes, under the law of that number."""
+def interfering_level(number: int, level: float, shortfall: float) -> float:
+    """The level of a link that only interferes, under the law of that number."""
     return level if number == MAPPED else level - shortfall
 
 
 @inline
-def mean_gain(place: Propagation, site: int, x_m: float, y_m: float, serves: bool, shortfall: float) -> float:
-    """Without shadowing or fading."""
-    antenna = place.antennas[site]
+def mean_gain(world: Propagation, site: int, x_m: float, y_m: float, serves: bool, shortfall: float) -> float:
+    """The gain between a site and a position, without shadowing or fading."""
+    antenna = world.antennas[site]
     slant_m2 = squared(antenna.x_m - x_m, antenna.y_m - y_m) + antenna.mast_m2
-    number, level, exponent = link_law(place, site, x_m, y_m, slant_m2, serves)
-    return power_law(stray_level(number, level, shortfall), exponent, slant_m2)
+    number, level, exponent = link_law(world, site, x_m, y_m, slant_m2, serves)
+    return power_law(interfering_level(number, level, shortfall), exponent, slant_m2)
 
 
 @inline
@@ -148,7 +148,7 @@ def _path_gain(world: World, site: int, index: int, horizontal_m2: float) -> tup
 
 @routine
 def site_gain(world: World, site: int, index: int, horizontal_m2: float) -> float:
-    """Between a site and a vehicle that has been located, both ways, for this slot."""
+    """The gain between a site and a vehicle that has been located, both ways, for this slot."""
     number, gain = _path_gain(world, site, index, horizontal_m2)
     return gain * chance_gain(world, number, site, index)
 

@@ -72,7 +72,7 @@ def field_gain(world: World, law: PathLaw, vehicle: int, link: int, knot: int) -
 
 @routine
 def fading_gain(world: World, law: PathLaw, vehicle: int, link: int) -> float:
-    """Rician for this slot, or with no line of sight Rayleigh; its mean is 1."""
+    """A link's fading in this slot: Rician, or with no line of sight Rayleigh. Its mean is 1."""
     bits = keyed(looked_up(world.seed, LINK_FADING, vehicle, link), world.slot)
     steady = 0.0 if law.is_blocked else world.physics.line_of_sight
     scattered = (steady - 1) * math.log(as_uniform(bits) + 2.0**-54)

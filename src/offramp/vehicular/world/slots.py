@@ -92,7 +92,7 @@ def _forget_those_gone(world: World) -> None:
 
 @inline
 def _start_legs(world: World) -> None:
-    """Those that start inside the slot wait at their first point, unless tasks arise only at its start."""
+    """Put the slot's new legs on the road. In continuous time, later ones wait at their first point."""
     now_s = world.slot_start_s + world.instant_s
     until_s = now_s if world.physics.is_slotted else now_s + world.physics.slot_s - 2 * world.instant_s
     for place in range(world.next_leg, len(world.legs)):

@@ -18,7 +18,7 @@ from offramp.vehicular.world.draws import (
 )
 from offramp.vehicular.world.fleet import makes, weighted_owner
 from offramp.vehicular.world.mobility import is_on_road
-from offramp.vehicular.world.records import TRACE, World
+from offramp.vehicular.world.records import TRACE, Arrival, World
 
 
 @routine
@@ -33,19 +33,22 @@ def draw_arrivals(world: World) -> bool:
 
 @routine
 def start_periods(world: World, vehicle: int, from_s: float) -> None:
-    """Each periodic class has a random phase in each vehicle."""
+    """Time a vehicle's first task of each periodic class, at a random phase."""
     equipment = world.equipment[world.vehicles[vehicle].equipment]
-    for kind in range(len(world.classes)):
-        period_s = world.classes[kind].period_s / equipment.rate_factor
-        if 0 < period_s < math.inf and makes(equipment, kind):
-            phase_s = period_s * as_uniform(looked_up(world.seed, PHASE, vehicle, kind))
+    for task_class in range(len(world.classes)):
+        period_s = world.classes[task_class].period_s / equipment.rate_factor
+        if 0 < period_s < math.inf and makes(equipment, task_class):
+            phase_s = period_s * as_uniform(looked_up(world.seed, PHASE, vehicle, task_class))
             first_s = phase_s + period_s * math.ceil((from_s - phase_s) / period_s)
-            set_timer(world.periods, vehicle * len(world.classes) + kind, first_s)
+            set_timer(world.periods, vehicle * len(world.classes) + task_class, first_s)
 
 
 @inline
 def _generate_one(world: World) -> bool:
-    """One Poisson process serves all vehicles and classes, at the highest rates, and is then thinned."""
+    """Draw the next arrival, or return False at the slot's end.
+
+    One Poisson process serves all vehicles and classes, at the highest rates, and is then thinned.
+    """
     physics, streams, start_s = world.physics, world.streams, world.slot_start_s
     per_vehicle = physics.poisson_hz * physics.slot_s
     is_weighted = len(world.rate_sums) > 0 and world.present_count > 0
@@ -58,11 +61,10 @@ def _generate_one(world: World) -> bool:
     is_periodic = periodic_s <= time_s and periodic_s < start_s + ahead_s
     if is_periodic:
         owner = earliest_owner(world.periods)
-        vehicle, kind = owner // len(world.classes), owner % len(world.classes)
+        vehicle, task_class = owner // len(world.classes), owner % len(world.classes)
         is_kept = is_on_road(world, world.vehicles[vehicle], periodic_s)
-        period_s = (
-            world.classes[kind].period_s / world.equipment[world.vehicles[vehicle].equipment].rate_factor
-        )
+        rate_factor = world.equipment[world.vehicles[vehicle].equipment].rate_factor
+        period_s = world.classes[task_class].period_s / rate_factor
         set_timer(world.periods, owner, periodic_s + period_s if is_kept else math.inf)
         time_s = start_s if physics.is_slotted else periodic_s
     elif time_s < math.inf:
@@ -71,32 +73,34 @@ def _generate_one(world: World) -> bool:
         if not physics.is_slotted:
             place = uniform(streams, OWNER) * makers
         if is_weighted:
-            vehicle, kind = weighted_owner(world, place / makers), 0
+            vehicle, task_class = weighted_owner(world, place / makers), 0
         else:
-            vehicle, kind = world.present[min(int(place), world.present_count - 1)], 0
+            vehicle, task_class = world.present[min(int(place), world.present_count - 1)], 0
         rate_hz = uniform(streams, CLASS) * physics.poisson_hz
-        while rate_hz >= world.classes[kind].rate_hz[1] and kind + 1 < len(world.classes):
-            rate_hz -= world.classes[kind].rate_hz[1]
-            kind += 1
-        rates_hz = world.classes[kind].rate_hz
+        while rate_hz >= world.classes[task_class].rate_hz[1] and task_class + 1 < len(world.classes):
+            rate_hz -= world.classes[task_class].rate_hz[1]
+            task_class += 1
+        rates_hz = world.classes[task_class].rate_hz
         is_kept = rate_hz < rates_hz[0] or rate_hz < within(
-            rates_hz, as_uniform(looked_up(world.seed, CLASS_RATE, vehicle, kind))
+            rates_hz, as_uniform(looked_up(world.seed, CLASS_RATE, vehicle, task_class))
         )
         if world.has_choosy_vehicles:
             equipment = world.equipment[world.vehicles[vehicle].equipment]
-            is_kept = (is_kept or equipment.has_own_rate) and makes(equipment, kind)
+            is_kept = (is_kept or equipment.has_own_rate) and makes(equipment, task_class)
         if physics.road == TRACE:
             is_kept = is_kept and is_on_road(world, world.vehicles[vehicle], time_s)
     else:
         world.next_arrival -= expected
         return False
-    size_bits = within(world.classes[kind].size_bits, uniform(streams, WORKLOAD))
-    cycles = size_bits * within(world.classes[kind].cycles_per_bit, uniform(streams, WORKLOAD))
-    deadline_s = within(world.classes[kind].deadline_s, uniform(streams, WORKLOAD))
+    size_bits = within(world.classes[task_class].size_bits, uniform(streams, WORKLOAD))
+    cycles = size_bits * within(world.classes[task_class].cycles_per_bit, uniform(streams, WORKLOAD))
+    deadline_s = within(world.classes[task_class].deadline_s, uniform(streams, WORKLOAD))
     if not is_periodic:
         world.next_arrival += exponential(streams, WORKLOAD)
     if is_kept and time_s < physics.end_s:
-        _arrive(world, world.next_id, vehicle, kind, time_s, size_bits, cycles, deadline_s)
+        arrival = _new_arrival(world, time_s, deadline_s)
+        arrival.id, arrival.vehicle, arrival.task_class = world.next_id, vehicle, task_class
+        arrival.size_bits, arrival.cycles = size_bits, cycles
         world.next_id += 1
     return True
 
@@ -111,32 +115,20 @@ def _read_one(world: World) -> bool:
     row = world.file_tasks[world.next_file_task]
     world.next_file_task += 1
     if row.slot == world.slot and world.vehicles[row.vehicle].takes_part:
-        _arrive(
-            world, row.id, row.vehicle, row.task_class, row.time_s, row.size_bits, row.cycles, row.deadline_s
-        )
+        arrival = _new_arrival(world, row.time_s, row.deadline_s)
+        arrival.id, arrival.vehicle, arrival.task_class = row.id, row.vehicle, row.task_class
+        arrival.size_bits, arrival.cycles = row.size_bits, row.cycles
     return True
 
 
 @inline
-def _arrive(
-    world: World,
-    task_id: int,
-    vehicle: int,
-    kind: int,
-    time_s: float,
-    size_bits: float,
-    cycles: float,
-    deadline_s: float,
-) -> None:
+def _new_arrival(world: World, time_s: float, deadline_s: float) -> Arrival:
+    """Add a task to the slot's, with its times. The caller says whose and how large it is."""
     arrival = world.arrivals[world.arrival_count]
     world.arrival_count += 1
-    arrival.id = task_id
-    arrival.vehicle = vehicle
-    arrival.task_class = kind
     arrival.time_s = time_s
     arrival.decided_s = world.slot_start_s if world.physics.is_slotted else max(time_s, world.slot_start_s)
-    arrival.size_bits = size_bits
-    arrival.cycles = cycles
     arrival.deadline_s = deadline_s
     arrival.due_s = time_s + deadline_s if deadline_s < math.inf else world.physics.last_due_s
     arrival.is_decided = arrival.is_started = False
+    return arrival

@@ -10,7 +10,8 @@ from offramp.structs.layout import NONE
 from offramp.structs.routines import inline, routine
 from offramp.vehicular.episodes.bound.graphs import least_path_cost, note_best_rates
 from offramp.vehicular.episodes.bound.records import LEAST_S, Job, Link, Relaxation, Route, relaxation_at
-from offramp.vehicular.episodes.loop import NEEDS_ROOM, NEW_SLOT, OVER, PAUSED, WORK_PER_CALL
+from offramp.vehicular.episodes.codes import NEEDS_ROOM, NEW_SLOT, OVER, PAUSED
+from offramp.vehicular.episodes.loop import WORK_PER_CALL
 from offramp.vehicular.simulation.accounts import lost_delay_s, may_be_lost, rsu_energy_cost, task_cost
 from offramp.vehicular.simulation.graphs import has_graph
 from offramp.vehicular.simulation.onboard import cpu_power_w, max_frequency_hz
@@ -22,8 +23,8 @@ from offramp.vehicular.simulation.targets import (
     expected_upload_bps,
     first_peer,
     hop_s,
+    locate_arrivals,
     site_of,
-    survey_arrivals,
 )
 from offramp.vehicular.world.mobility import is_on_road, located
 from offramp.vehicular.world.nearness import covering_site
@@ -78,7 +79,7 @@ def _survey(address: int, relaxed_address: int) -> int:
             staying += _follow(state, relaxed, relaxed.links[relaxed.followed[place]])
         relaxed.followed_count = staying
         _follow_graphs(state, relaxed)
-        survey_arrivals(state)  # there are none unless they were drawn
+        locate_arrivals(state)  # there are none unless they were drawn
         for place in range(state.arrival_count):
             if state.arrivals[place].time_s >= state.first_counted_s - INSTANT_S:
                 _admit(state, relaxed, state.arrivals[place])

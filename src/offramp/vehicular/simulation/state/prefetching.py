@@ -1,4 +1,4 @@
-"""The events whose records are being fetched: see foresight.py."""
+"""The events whose records are being fetched: see simulation/prefetching.py."""
 
 from typing import Annotated
 
@@ -6,7 +6,7 @@ from offramp.structs.layout import Index, Record, Rows
 
 
 class Coming(Record):
-    """An event that is foreseen. What is not known of it yet is NONE."""
+    """An event that is being fetched. What is not known of it yet is NONE."""
 
     queue: Index
     stage: Index
@@ -16,9 +16,9 @@ class Coming(Record):
 
 
 class Prefetching(Record):
-    foresight: Index  # in arrivals; 0 where the state fits in the cache
-    foresight_s: float
-    foreseen_s: float  # the events up to then have been listed
+    prefetch_distance: Index  # in arrivals; 0 where the state fits in the cache
+    prefetch_span_s: float
+    listed_until_s: float  # the events up to then have been listed
     coming: Annotated[Rows[Coming], "coming"]
     coming_count: int
     fetched_count: int

@@ -56,7 +56,7 @@ class Airwaves(Record):
     near_mast_m2: Annotated[Shared[float], "neighbours"]
     radiated_w: Annotated[Rows[float], "neighbours"]  # at each, by the site's uploads at their weights
     given_w: Annotated[Rows[float], "neighbours"]  # the part of its interference that they are
-    # From their starts, for one upload: the sightings of it from a site's neighbours, and its links' laws.
+    # From their starts, for one upload: the rays of it from a site's neighbours, and its links' laws.
     near_wedges: Annotated[Rows[Index], "neighbours"]
     near_steps: Annotated[Rows[Index], "neighbours"]
     near_levels: Annotated[Rows[float], "neighbours"]

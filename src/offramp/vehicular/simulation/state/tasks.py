@@ -75,8 +75,8 @@ class RoadTask(Task):
     task_class: Code
     kind: Code  # its vehicle's
     is_counted: bool
-    is_starved: bool
-    next_starved: Index
+    is_out_of_energy: bool
+    next_out_of_energy: Index
     is_restarted: bool  # on its vehicle, since it has no deadline
     id: int
     ticket: int
@@ -123,4 +123,4 @@ class Journeys(Record):
     stages_per_decision: Index
     may_restart: bool  # some task has no deadline
     longest_deadline_s: float  # of those that have one
-    first_starved: Index  # a list of tasks
+    first_out_of_energy: Index  # a list of tasks

@@ -15,8 +15,8 @@ from offramp.storage import digest
 from offramp.structs.block import Block
 from offramp.structs.layout import dtype_of, records
 from offramp.vehicular.system.surroundings.grids import binned
+from offramp.vehicular.world.line_of_sight import WEDGES, fill_wedges
 from offramp.vehicular.world.propagation import Antenna, Propagation, Wall, Wedge, propagation_at
-from offramp.vehicular.world.sight import WEDGES, fill_wedges
 
 CELL_M = 16.0  # about a house
 

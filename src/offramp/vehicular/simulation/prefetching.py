@@ -1,7 +1,7 @@
 """Fetch what will soon be read, where the state is too large for the processor's cache. No result changes.
 
 An event follows a chain of records, from a timer to a queue, a task, a site and its other tasks, and would
-wait for memory at each. So the coming events are listed early, and each call of `foresee` follows one more
+wait for memory at each. So the coming events are listed early, and each `prefetch_events` follows one more
 link of several chains. The waits then overlap with the work between the calls.
 """
 
@@ -17,9 +17,9 @@ STRIDE = 4  # likewise, in a pass over all sites or tasks
 
 
 @routine
-def foresee(state: State) -> None:
-    """Before each event."""
-    if state.now_s >= state.foreseen_s - state.foresight_s:
+def prefetch_events(state: State) -> None:
+    """Follow one more link of the coming events' chains. Call it before each event."""
+    if state.now_s >= state.listed_until_s - state.prefetch_span_s:
         _list_events(state)
     for _ in range(min(2, state.coming_count - state.fetched_count)):
         _fetch_queue(state, _coming(state, 0))
@@ -32,18 +32,18 @@ def foresee(state: State) -> None:
 
 
 @inline
-def foresee_arrival(state: State, place: int) -> None:
-    """When the one at `place` is decided."""
-    if state.foresight and place + state.foresight < state.arrival_count:
-        prefetch(state.arrivals, place + 2 * state.foresight)
-        task = state.arrivals[place + state.foresight]
+def prefetch_arrival(state: State, place: int) -> None:
+    """Fetch for a later arrival, as the one at `place` is decided."""
+    if state.prefetch_distance and place + state.prefetch_distance < state.arrival_count:
+        prefetch(state.arrivals, place + 2 * state.prefetch_distance)
+        task = state.arrivals[place + state.prefetch_distance]
         _add(state, NONE, NONE, task.vehicle, task.site)
 
 
 @inline
-def foresee_connection(state: State, listed_at: int) -> None:
-    """In a pass over the open connections, from the last to the first."""
-    if state.foresight and listed_at >= 4 * STRIDE:
+def prefetch_connection(state: State, listed_at: int) -> None:
+    """Fetch ahead of a pass over the open connections, from the last to the first."""
+    if state.prefetch_distance and listed_at >= 4 * STRIDE:
         prefetch(state.connections, state.open_connections[listed_at - 4 * STRIDE])
         connection = state.connections[state.open_connections[listed_at - 2 * STRIDE]]
         prefetch(state.vehicles, connection.vehicle)
@@ -51,10 +51,10 @@ def foresee_connection(state: State, listed_at: int) -> None:
 
 
 @inline
-def foresee_uploads(state: State, site: int) -> None:
-    """In a pass over the sites."""
+def prefetch_uploads(state: State, site: int) -> None:
+    """Fetch ahead of a pass over the sites and their uploads."""
     sites, queues, stages = state.sites, state.queues, state.stages
-    if state.foresight and site + 4 * STRIDE < len(sites):
+    if state.prefetch_distance and site + 4 * STRIDE < len(sites):
         prefetch(sites, site + 4 * STRIDE)
         prefetch(queues, sites[site + 3 * STRIDE].uplink)
         prefetch(stages, queues[sites[site + 2 * STRIDE].uplink].first)
@@ -66,13 +66,13 @@ def foresee_uploads(state: State, site: int) -> None:
 
 @inline
 def _list_events(state: State) -> None:
-    """Those of the next stretch of time, in which `foresight` tasks arrive."""
-    after_s, owners = max(state.foreseen_s, state.now_s), state.due_owners
-    state.foresight_s = state.foresight * state.physics.slot_s / (1 + state.arrival_count)
-    state.foreseen_s = after_s + state.foresight_s
-    for place in range(list_due(state.finishes, after_s, state.foreseen_s, owners)):
+    """List the events of the time in which the next `prefetch_distance` tasks arrive."""
+    after_s, owners = max(state.listed_until_s, state.now_s), state.due_owners
+    state.prefetch_span_s = state.prefetch_distance * state.physics.slot_s / (1 + state.arrival_count)
+    state.listed_until_s = after_s + state.prefetch_span_s
+    for place in range(list_due(state.finishes, after_s, state.listed_until_s, owners)):
         _add(state, owners[place], NONE, NONE, NONE)
-    for place in range(list_due(state.deadlines, after_s, state.foreseen_s, owners)):
+    for place in range(list_due(state.deadlines, after_s, state.listed_until_s, owners)):
         _add(state, NONE, owners[place], NONE, NONE)
 
 

@@ -20,12 +20,12 @@ STEPS_PER_M = 8  # so that a wedge takes four bytes, and a town's tables stay in
 MOST_STEPS = 2**15 - 1
 
 Position = tuple[float, float]
-Sighting = tuple[int, int]  # a line's place in `Propagation.wedges`, and its length in steps
+Ray = tuple[int, int]  # a line's place in `Propagation.wedges`, and its length in steps
 
 
 @inline
 def _bearing(x_m: float, y_m: float) -> float:
-    """In wedges, anticlockwise from the south. It rises with the angle, and needs no arctangent."""
+    """A direction in wedges, anticlockwise from the south. It rises with the angle, with no arctangent."""
     north = y_m / (abs(x_m) + abs(y_m) + 1e-300)
     return (1 + north if x_m >= 0 else 3 - north) * (WEDGES / 4)
 
@@ -37,38 +37,38 @@ def _steps(length_m: float) -> int:
 
 
 @inline
-def sighting(site: int, east_m: float, north_m: float) -> Sighting:
-    """Of a position so far from a site. It reads no table, so it can run in vector instructions."""
+def ray(site: int, east_m: float, north_m: float) -> Ray:
+    """The ray to a position so far from a site. It reads no table, so it can run in vector instructions."""
     wedge = int(np.int32(_bearing(east_m, north_m))) & (WEDGES - 1)
     return site * WEDGES + wedge, np.int64(_steps(abs(east_m) + abs(north_m)))  # type: ignore[return-value]
 
 
 @inline
-def is_hidden(place: Propagation, site: int, end: Position, seen: Sighting) -> bool:
+def is_hidden(world: Propagation, site: int, end: Position, line: Ray) -> bool:
     """Whether a building, other than those that the site stands on, blocks its line to a position."""
-    wedge, steps = place.wedges[seen[0]], seen[1]
+    wedge, steps = world.wedges[line[0]], line[1]
     if (steps - wedge.clear_steps) | (
         wedge.blocked_steps - steps
     ) < 0:  # one branch, which is easy to predict
         return steps > wedge.blocked_steps
-    antenna = place.antennas[site]
-    roofs = part(place.roofs, antenna.first_roof, antenna.roof_stop - antenna.first_roof)
+    antenna = world.antennas[site]
+    roofs = part(world.roofs, antenna.first_roof, antenna.roof_stop - antenna.first_roof)
     away_m = abs(end[0] - antenna.x_m) + abs(end[1] - antenna.y_m)
     clear_share = wedge.clear_steps / (STEPS_PER_M * away_m + 1e-300)
-    return _meets_wall(place, (antenna.x_m, antenna.y_m), end, clear_share, roofs)
+    return _meets_wall(world, (antenna.x_m, antenna.y_m), end, clear_share, roofs)
 
 
 @inline
-def is_blocked(place: Propagation, start: Position, end: Position) -> bool:
-    return _meets_wall(place, start, end, 0.0, part(place.roofs, 0, 0))
+def is_blocked(world: Propagation, start: Position, end: Position) -> bool:
+    return _meets_wall(world, start, end, 0.0, part(world.roofs, 0, 0))
 
 
 @routine
 def _meets_wall(
-    place: Propagation, start: Position, end: Position, clear_share: float, roofs: Rows[int]
+    world: Propagation, start: Position, end: Position, clear_share: float, roofs: Rows[int]
 ) -> bool:
-    """Along a line whose first `clear_share` is known to meet none, row by row of the grid."""
-    grid, walls, starts = place.wall_grid, place.walls, place.wall_starts
+    """Whether a line meets a wall, row by row of the grid. Its first `clear_share` is known not to."""
+    grid, walls, starts = world.wall_grid, world.walls, world.wall_starts
     east_m, north_m = end[0] - start[0], end[1] - start[1]
     x, y = (end[0] - grid.x_m) * grid.cells_per_m, (end[1] - grid.y_m) * grid.cells_per_m
     cells_per_m = (1 - clear_share) * grid.cells_per_m
@@ -90,7 +90,7 @@ def _meets_wall(
 
 @inline
 def _crosses(wall: Wall, start: Position, east_m: float, north_m: float) -> bool:
-    """Or touches. A line along a wall touches the next wall's end."""
+    """Whether a line crosses or touches a wall. One along a wall touches the next wall's end."""
     x_m, y_m = wall.x_m - start[0], wall.y_m - start[1]
     to_x_m, to_y_m = wall.to_x_m - start[0], wall.to_y_m - start[1]
     side, to_side = east_m * y_m - north_m * x_m, east_m * to_y_m - north_m * to_x_m
@@ -107,22 +107,22 @@ def _is_among(wall: Wall, buildings: Rows[int]) -> bool:
 
 
 @routine
-def fill_wedges(place: Propagation, site: int) -> None:
+def fill_wedges(world: Propagation, site: int) -> None:
     """Work out a site's table."""
-    antenna, grid, wedges = place.antennas[site], place.wall_grid, part(place.wedges, site * WEDGES, WEDGES)
+    antenna, grid, wedges = world.antennas[site], world.wall_grid, part(world.wedges, site * WEDGES, WEDGES)
     for index in range(WEDGES):
         wedges[index].clear_steps = _steps(HORIZON_M)
         wedges[index].blocked_steps = MOST_STEPS
-    roofs = part(place.roofs, antenna.first_roof, antenna.roof_stop - antenna.first_roof)
+    roofs = part(world.roofs, antenna.first_roof, antenna.roof_stop - antenna.first_roof)
     x, y = (antenna.x_m - grid.x_m) * grid.cells_per_m, (antenna.y_m - grid.y_m) * grid.cells_per_m
     horizon = HORIZON_M * grid.cells_per_m + 1
     first_row, row_stop = cell_span(y - horizon, y + horizon, grid.rows)
     for row in range(first_row, row_stop):
         width = horizon + 1 - abs(row + 0.5 - y)
         first, stop = cell_span(x - width, x + width, grid.columns)
-        starts = part(place.wall_starts, row * grid.columns, grid.columns + 1)
+        starts = part(world.wall_starts, row * grid.columns, grid.columns + 1)
         for index in range(starts[first], starts[stop]):
-            wall = place.walls[index]
+            wall = world.walls[index]
             if not _is_among(wall, roofs):
                 one = wall.x_m - antenna.x_m, wall.y_m - antenna.y_m
                 other = wall.to_x_m - antenna.x_m, wall.to_y_m - antenna.y_m
@@ -131,7 +131,7 @@ def fill_wedges(place: Propagation, site: int) -> None:
 
 @inline
 def _cast_shadow(wedges: Rows[Wedge], one: Position, other: Position) -> None:
-    """Within a wedge, |x| + |y| is linear along a wall, so it is least and most at the ends."""
+    """Enter a wall in the wedges that it spans. In each, |x| + |y| is least and most at the ends."""
     first, last = int(_bearing(one[0], one[1])), int(_bearing(other[0], other[1]))
     area_m2 = one[0] * other[1] - one[1] * other[0]
     count = (last - first if area_m2 >= 0 else first - last) & (WEDGES - 1)
