@@ -1,11 +1,14 @@
 """Plans that hold on shared links and triggers, and `check`, through the command and the Python call."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
 
 import offramp
 from offramp.assignment.solving.estimate import Estimate
+from offramp.assignment.solving.local_search import _cheaper_neighbours
 from offramp.errors import InputError
 
 
@@ -314,3 +317,37 @@ def test_a_header_that_would_tighten_a_deadline_is_not_passed_over(device_header
 def test_dollars_have_commas_between_thousands(tmp_path):
     (path := tmp_path / "servers.csv").write_text('Server,Unit price\nbox,"$3,600"\n')
     assert offramp.assign(cameras(1), path).cost == 100
+
+
+def test_a_small_plants_neighbours_are_all_its_cheaper_plans_in_order():
+    cost, places = np.random.default_rng(0).random((3, 6)), np.array([0, 1, 2, 0, 1, 2])
+    cost[1, 0] = np.inf
+
+    def total(plan):
+        return cost[plan, range(6)].sum()
+
+    cheaper = [list(plan) for plan in itertools.product(range(3), repeat=6) if total(plan) < total(places)]
+    assert _cheaper_neighbours(places, cost).tolist() == sorted(cheaper, key=total) != []
+
+
+def test_a_cheaper_plan_three_moves_away_is_not_lost_when_memory_is_added():
+    devices = pl.DataFrame(
+        {
+            "device": list("abcdefgh"),
+            "data_mb": [6, 6, 4, 0.2, 0.2, 1, 2, 20.0],
+            "work_mi": [180, 180, 120, 40, 40, 60, 90, 500],
+            "link_mbps": [400, 400, 200, 100, 100, 100, 50, 100],
+            "ram_gb": [3, 3, 2, 1, 1, 1.5, 2, 4.0],
+            "rate_hz": [2, 2, 2, 5, 5, 1, 1, 0.1],
+            "deadline_s": [1, 1, 1, 0.15, 0.15, 0.5, 1.5, None],
+            "servers": [None] * 3 + ["x|y"] * 2 + [None] * 3,
+        },
+        strict=False,
+    )
+    servers = pl.DataFrame(
+        {"server": list("xyz"), "speed_mips": [1500, 1500, 4000], "price_per_s": [0.02, 0.025, 0.06]}
+    ).with_columns(max_load=pl.Series([0.7, 0.7, 0.8]), max_devices=pl.Series([3, 3, None]))
+    less, more = (
+        offramp.assign(devices, servers.with_columns(ram_gb=pl.Series([gb, 6, 16]))).cost for gb in (6, 8)
+    )
+    assert more <= less

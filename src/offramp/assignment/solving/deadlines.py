@@ -12,8 +12,8 @@ from offramp.assignment.delays.verification import Judgement, Verifier
 from offramp.assignment.model.plant import Plant
 from offramp.assignment.model.problem import UNASSIGNED
 from offramp.assignment.solver import PLANT_SOLVERS, Outcome, SolverSettings
-from offramp.assignment.solving.elimination import MOST_DEVICES, Elimination
 from offramp.assignment.solving.estimate import UNGUIDED, Estimate
+from offramp.assignment.solving.local_search import MOST_DEVICES, LocalSearch
 from offramp.assignment.solving.necessary import with_necessary_limits
 from offramp.assignment.solving.rebalancing import is_slight, rebalanced, with_triggers_spread
 from offramp.assignment.solving.whole import Solution, lower_bound, status_of
@@ -76,7 +76,7 @@ def solve_on_time(request: Request, verifier: Verifier) -> tuple[Solution, np.nd
                 rounds.settle(stage)
         rounds.prove()
         if request.is_usual and plant.device_count <= MOST_DEVICES:
-            rounds.eliminate_servers()
+            rounds.search_locally()
     except KeyboardInterrupt:
         rounds.interrupted = True
     return rounds.result(), rounds.nearest
@@ -193,17 +193,17 @@ class _Rounds:
         if self._request.tier is None and not self.interrupted and not self._held_unguided:
             self._bound = lower_bound(with_necessary_limits(self._request.plant, self._verifier.floor))
 
-    def eliminate_servers(self) -> None:
-        """Give up servers of the best plan, for as long as what is left holds."""
+    def search_locally(self) -> None:
+        """Give up servers of the best plan and move its devices, for as long as a cheaper plan holds."""
         plant, effort = self._request.plant, self._request.settings.effort
-        elimination, best = (
-            Elimination(plant, self.estimate.server_shares(CAUTIOUS), self._verifier, effort),
+        search, best = (
+            LocalSearch(plant, self.estimate.server_shares(CAUTIOUS), self._verifier, effort),
             None,
         )
         while self._best and self._best is not best and not (self.interrupted or self._held_unguided):
             outcome = self._with_best_bound(best := self._best).outcome
             assert outcome.assignment is not None
-            for plan in elimination.cheaper_than(outcome.assignment, outcome.bound):
+            for plan in search.cheaper_than(outcome.assignment, outcome.bound):
                 if not self._judge(Solution.of(plant, plan)).lateness:
                     break
 

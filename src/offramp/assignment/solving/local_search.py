@@ -1,6 +1,6 @@
-"""Do without a server of a plan that holds, asking simulation itself where each of its devices can go.
+"""Cheapen a plan that holds by giving up a server or moving devices, with simulation itself as the judge.
 
-The estimate of deadlines is coarse, and in a small plant one server too many is much of the bill.
+The estimate of deadlines is coarse, and in a small plant one server or one device is much of the bill.
 """
 
 from collections.abc import Iterator
@@ -15,9 +15,11 @@ from offramp.assignment.model.problem import UNASSIGNED
 MOST_DEVICES = 50  # with more, a trial takes long and a server is little of the bill
 MOST_TRIALS, MOST_TASKS = 400, 6e6  # at the default limit
 HOSTS_TRIED = 3  # for one device, the emptiest first
+MOST_NEIGHBOURS = 120_000  # plans that move the same number of devices
+NEIGHBOURS_CHECKED = 2_000  # against all the rules
 
 
-class Elimination:
+class LocalSearch:
     """The search for cheaper plans. `shares` has each pair's estimated part of its server's queues."""
 
     def __init__(self, plant: Plant, shares: np.ndarray, verifier: Verifier, effort: float) -> None:
@@ -34,16 +36,21 @@ class Elimination:
                 (found := self._reassigned(plan, gone, servers, simulates=True)) is not None
             ):
                 yield found
+        yield from filter(self._holds, self._cheaper_moves(plan))
 
     @property
     def _is_spent(self) -> bool:
         return max(self._trials / MOST_TRIALS, self._verifier.tasks / MOST_TASKS) > self._effort
 
+    def _spares(self, plan: np.ndarray) -> np.ndarray:
+        """One unused server of each kind that has any."""
+        unused = np.setdiff1d(np.arange(self._plant.server_count), plan)
+        return unused[np.unique(self._plant.kind[unused], return_index=True)[1]]
+
     def _cheaper_purchases(self, plan: np.ndarray, most_saving: float) -> Iterator[tuple[int, np.ndarray]]:
         """A server to give up, and those that are left, first without and then with a cheaper stand-in."""
         plant, bought = self._plant, self._plant.bought(plan)
-        price, unused = plant.price[plant.kind], np.setdiff1d(np.arange(plant.server_count), bought)
-        spares = unused[np.unique(plant.kind[unused], return_index=True)[1]]
+        price, spares = plant.price[plant.kind], self._spares(plan)
         free, spares = spares[price[spares] == 0], spares[price[spares] > 0]
         emptiest = bought[np.argsort(self._loads(plan)[bought].max(axis=1), kind="stable")]
         for spare in (None, *spares[np.argsort(price[spares], kind="stable")]):
@@ -51,6 +58,21 @@ class Elimination:
             for gone in emptiest.tolist():
                 if 0 < price[gone] - price[added].sum() <= most_saving * (1 + 1e-9):
                     yield gone, np.r_[bought[bought != gone], added]
+
+    def _cheaper_moves(self, plan: np.ndarray) -> Iterator[np.ndarray]:
+        """Valid, cheaper plans that move some devices and buy nothing more, the cheapest first."""
+        plant, spares = self._plant, self._spares(plan)
+        servers = np.union1d(plant.bought(plan), spares[plant.price[plant.kind[spares]] == 0])
+        pairs = np.stack([plant.pairs_of(np.full_like(plan[0], server)) for server in servers])
+        cost = np.where(pairs == UNASSIGNED, np.inf, plant.kinds.cost[pairs])
+        places = _cheaper_neighbours(servers.searchsorted(plan[0]), cost)
+        for place, kind in enumerate(plant.kind[servers]):
+            loads = (places == place) @ plant.kinds.need[pairs[place]]
+            places = places[(loads <= plant.kinds.capacity[kind] * (1 + 1e-9)).all(axis=1)]
+        for homes in servers[places[:NEIGHBOURS_CHECKED]]:
+            trial = np.stack([homes, plan[1]])
+            if not self._is_spent and plant.cost_of(trial) < plant.cost_of(plan) and plant.allows(trial):
+                yield trial
 
     def _reassigned(
         self, plan: np.ndarray, gone: int, servers: np.ndarray, *, simulates: bool
@@ -88,3 +110,23 @@ class Elimination:
     def _holds(self, plan: np.ndarray) -> bool:
         self._trials += 1
         return not self._is_spent and self._verifier.judge(plan, 0, fail_fast=True).holds
+
+
+def _cheaper_neighbours(places: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    """Rows of places that cost less by `cost[place, device]`, the cheapest first.
+
+    They differ in as many devices as MOST_NEIGHBOURS allows, so a plant of about ten has all its plans tried.
+    """
+    extra = (cost - cost[places, np.arange(len(places))]).T
+    device, place = np.nonzero(np.isfinite(extra) & (np.arange(len(cost)) != places[:, None]))
+    levels, changes, last = [places[None].astype(np.int16)], [np.zeros(1)], np.array([-1])
+    while (extra < 0).any() and 0 < (
+        len(device) - device.searchsorted(last, "right")
+    ).sum() <= MOST_NEIGHBOURS:
+        row, move = np.nonzero(device > last[:, None])
+        moved, last = levels[-1][row], device[move]
+        moved[np.arange(len(row)), last] = place[move]
+        levels.append(moved)
+        changes.append(changes[-1][row] + extra[last, place[move]])
+    change = np.concatenate(changes)
+    return np.concatenate(levels)[change.argsort(kind="stable")[: (change < 0).sum()]]
