@@ -1,6 +1,7 @@
 """The benchmark's entries. Each is a policy with its allocator, and is named for both."""
 
 import dataclasses
+import difflib
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ from offramp.vehicular.scenario.named import NAMES
 
 BEST_ALLOCATOR = "index"  # for every rule, as `python -m benchmarks.allocators` shows
 PER_SCENARIO = "per-scenario"  # the label of a mapping that has none, and whose policies have several
+MISSPELT = 0.85  # the likeness of a name with a letter too few, but not of "urban-ppo" to "urban"
 
 
 class Entries(NamedTuple):
@@ -53,8 +55,8 @@ def parse_entries(given: Any, scenarios: Sequence[str], allocator: Any, loaded: 
 
 def _by_entry(given: Any, scenarios: Sequence[str], loaded: UserFiles) -> list[list[Policy]]:
     """For each entry, its policy in each scenario."""
-    if isinstance(given, Mapping) and set(scenarios) <= set(map(_as_name, given)):
-        given = [given]  # its keys are no labels
+    if isinstance(given, Mapping) and _is_keyed_by_scenario(given, scenarios):
+        given = [given]
     elif isinstance(given, Iterable) and not isinstance(given, str | Mapping):
         given = list(given)
     entrants = [*given.values()] if isinstance(given, Mapping) else given if isinstance(given, list) else []
@@ -69,6 +71,14 @@ def _by_entry(given: Any, scenarios: Sequence[str], loaded: UserFiles) -> list[l
         _as_one(entry) if _is_by_scenario(entrant) else [entry[0]] * len(scenarios)
         for entrant, *entry in zip(entrants, *by_scenario, strict=True)
     ]
+
+
+def _is_keyed_by_scenario(given: Mapping[Any, Any], scenarios: Sequence[str]) -> bool:
+    """Whether its keys are meant as scenarios and not as labels, even if one is missing or misspelt."""
+    keys = {str(_as_name(key)) for key in given}
+    near = [key for key in keys if difflib.get_close_matches(key, [*scenarios, *NAMES], cutoff=MISSPELT)]
+    is_near = len(near) == len(keys) > 1 and not keys.isdisjoint(scenarios)
+    return is_near or keys.issuperset(scenarios)
 
 
 def _as_name(key: object) -> object:
