@@ -19,7 +19,7 @@ from offramp.vehicular.episodes.bound import USUAL_SEEDS, price_steps
 from offramp.vehicular.episodes.own_allocator import Allocator
 from offramp.vehicular.policies.bundle import Bundle, Parts
 from offramp.vehicular.policies.evaluation import FIGURES
-from offramp.vehicular.policies.learned import PAPER, check_observation
+from offramp.vehicular.policies.learned import PAPER
 from offramp.vehicular.policies.own_parts import OwnParts
 from offramp.vehicular.policies.parsing import Decider, Policy
 from offramp.vehicular.policies.records import records_in
@@ -148,7 +148,6 @@ def train_missing(
 
     Nothing is trained if evaluating on `seeds` seeds would then be refused.
     """
-    check_observation(observation)
     _check_runs(count_runs(points, seeds, train_seeds))
     wanted = []
     for point in points:

@@ -8,7 +8,7 @@ from typing import Any
 from offramp.errors import tell
 from offramp.studies.grid.points import Point
 from offramp.studies.results.rerun import Rerun, plain
-from offramp.vehicular.policies.learned import EXTENDED
+from offramp.vehicular.policies.learned import PAPER, check_observation, observation_of
 from offramp.vehicular.policies.parsing import Policy, spelled
 from offramp.vehicular.scenario import effects
 from offramp.vehicular.scenario.keys import Scenario
@@ -32,12 +32,18 @@ def policy_flags(
     policies: Sequence[Policy], seeds: int, train_seeds: int, episodes: int | None, observation: str
 ) -> dict[str, Any]:
     """The flags that repeat the policies, and their training if there is any. Call it before that."""
+    check_observation(observation)
     flags: dict[str, Any] = {"policies": spelled(policies), "seeds": seeds}
-    if any(policy.to_learn for policy in policies):
-        flags |= {"train_seeds": train_seeds, "episodes": episodes, "observation": observation}
-    elif observation == EXTENDED:
-        tell("--observation has no effect here: it is for learners that are given by name, and trained")
-    return flags
+    learners = dict.fromkeys(policy.to_learn for policy in policies if policy.to_learn)
+    if not learners:
+        for flag, is_given in (("--observation", observation != PAPER), ("--episodes", episodes is not None)):
+            if is_given:
+                tell(f"{flag} has no effect here: it is for learners that are given by name, and trained")
+        return flags
+    for learner in learners:
+        if observation not in (PAPER, own := observation_of(learner, observation)):
+            tell(f"--observation {observation} has no effect on {learner}, which sees the {own} features")
+    return flags | {"train_seeds": train_seeds, "episodes": episodes, "observation": observation}
 
 
 def scenario_rerun(
