@@ -10,13 +10,15 @@ import pytest
 from scipy.stats import gmean
 
 import offramp
-from offramp.studies.benchmark.entries import BEST_ALLOCATOR
+from offramp.studies.benchmark.entries import BEST_ALLOCATOR, parse_entries
 from offramp.studies.benchmark.score import score_runs
+from offramp.studies.grid.rerunning import policy_flags
 from offramp.studies.results.ranking import samples
 from offramp.studies.results.statistics import estimate
 from offramp.vehicular.deciding.rules import RULES
 from offramp.vehicular.policies.own_parts import OwnParts
 from offramp.vehicular.policies.parsing import parse_policies
+from offramp.vehicular.policies.user_files import UserFiles
 from offramp.vehicular.scenario.named import BENCHMARK, EDITION, NAMES
 
 BEST = f"@{BEST_ALLOCATOR}"
@@ -87,6 +89,13 @@ def test_a_policy_that_fails_somewhere_has_no_score(command):
     assert "no score" in Path("out/report.html").read_text()
 
 
+def test_a_score_says_how_it_departs_from_the_edition():
+    result = offramp.benchmark("local", seeds=1, set={"duration_s": 1}, jobs=1)
+    assert f"over {len(BENCHMARK)} changed scenarios" in result.answer
+    del result.sweep.flags["set"]  # as if they had run whole, which takes long
+    assert f"of edition {EDITION}, but on 1 and not its 10 seeds" in result.answer
+
+
 def test_one_policy_and_one_seed_suffice():
     assert "local@sqp scores" in str(offramp.benchmark("local@sqp", ["highway"], seeds=1))
 
@@ -151,6 +160,35 @@ def test_a_mapping_enters_a_policy_for_each_scenario_under_one_score(enter, labe
 def test_a_mapping_that_cannot_have_one_score_is_refused(own, message):
     with pytest.raises(offramp.InputError, match=message):
         offramp.benchmark([own], "highway,urban")
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [(["highway", "urban"], "no policy for v2v"), (["higway", "urban", "v2v"], "'higway'")],
+)
+def test_a_slip_in_a_bare_mapping_does_not_turn_its_scenarios_into_labels(keys, message):
+    with pytest.raises(offramp.InputError, match=message):
+        offramp.benchmark(dict.fromkeys(keys, stay), "highway,urban,v2v")
+
+
+@pytest.mark.parametrize("labels", [["v2v"], ["v2v", "mine"], ["urban", "urban-ppo"]])
+def test_a_label_may_be_a_scenarios_name(labels):
+    entries = parse_entries(dict.fromkeys(labels, stay), ["urban", "v2v"], None, UserFiles())
+    assert entries.entrants == [label + BEST for label in labels]
+
+
+@pytest.mark.parametrize(
+    ("policies", "episodes", "observation", "notices"),
+    [
+        ("edge", None, "raw", ["--observation has no effect here"]),
+        ("edge", 5, "paper", ["--episodes has no effect here"]),
+        ("ppo,marginal-rl", 5, "raw", ["--observation raw has no effect on marginal-rl"]),
+        ("ppo:raw,marginal-rl", 5, "paper", []),
+    ],
+)
+def test_a_training_option_without_effect_is_named(capsys, policies, episodes, observation, notices):
+    policy_flags(parse_policies(policies), 2, 3, episodes, observation)
+    assert re.findall(r"--\w.*?no effect (?:here|on [\w-]+)", capsys.readouterr().err) == notices
 
 
 @pytest.mark.parametrize(("given", "message"), [("urbn", "one of highway, rush-hour"), (",", "give files")])

@@ -24,6 +24,8 @@ from offramp.studies.sweep.result import Sweep
 from offramp.vehicular.policies.parsing import Policy
 from offramp.vehicular.scenario.named import BENCHMARK, EDITION
 
+EDITION_SEEDS = 10
+
 
 @dataclass(repr=False)
 class Benchmark(Result):
@@ -207,7 +209,9 @@ class Benchmark(Result):
         count = sum(map(can_be_scored, self.sweep.points))
         is_changed = "set" in self.sweep.flags or self.sweep.points[0].own.names
         if {*self.names} == {*BENCHMARK} and not is_changed:
-            return f"over the {count} scenarios of edition {EDITION}"
+            seeds = self.sweep.flags["seeds"]
+            other = "" if seeds == EDITION_SEEDS else f", but on {seeds} and not its {EDITION_SEEDS} seeds"
+            return f"over the {count} scenarios of edition {EDITION}{other}"
         changed = "changed " if is_changed else ""
         return f"over {count} {changed}scenarios" if count > 1 else f"in one {changed}scenario"
 

@@ -7,7 +7,7 @@ from typing import Any
 from offramp.errors import InputError
 from offramp.runner import warm_workers
 from offramp.studies.benchmark.entries import parse_entries
-from offramp.studies.benchmark.result import Benchmark
+from offramp.studies.benchmark.result import EDITION_SEEDS, Benchmark
 from offramp.studies.grid.effects import check_keys
 from offramp.studies.grid.jobs import Pool
 from offramp.studies.grid.own_model import check_channel
@@ -30,7 +30,7 @@ def benchmark(
     policies: Any = None,
     scenarios: str | Iterable[str | os.PathLike[str]] | None = None,
     *,
-    seeds: int = 10,
+    seeds: int = EDITION_SEEDS,
     train_seeds: int = 3,
     episodes: int | None = None,
     observation: str = PAPER,
