@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import polars as pl
 import pytest
@@ -114,6 +115,13 @@ def test_an_entry_is_named_with_its_allocator_whatever_its_label():
 def test_the_terms_set_an_entrant_beside_the_best_rule_alone():
     result = offramp.benchmark([(stay, "fifo")], "highway", **SHORT)
     assert set(re.findall(r"[\w-]+@\w+", result.terms)) == {"stay@fifo", result.summary["policy"][0]}
+
+
+def test_the_terms_say_what_an_agent_from_another_scenario_cannot_do():
+    environment = gymnasium.make("offramp:offramp/Vehicular-v0", scenario="highway")
+    agent = environment.as_policy(lambda observations, masks: masks[:, 1])
+    terms = offramp.benchmark([agent, "marginal"], "all-freedoms", **SHORT).terms
+    assert "has only local and RSU, with no choice of fraction or power" in terms
 
 
 def test_every_built_in_scenario_offers_drop_and_a_users_file_stays_as_it_is(tmp_path):

@@ -13,6 +13,7 @@ from offramp.vehicular.environments.decisions import Buffers, Decisions
 from offramp.vehicular.environments.exchange import UNBOUNDED, read_actions
 from offramp.vehicular.episodes.actions import target_names
 from offramp.vehicular.episodes.episode import MAX_BATCH
+from offramp.vehicular.episodes.moves import offered_reals, offered_resources
 from offramp.vehicular.episodes.user_code import name_of
 from offramp.vehicular.simulation.state import DROP, LOCAL, Action
 
@@ -31,6 +32,8 @@ class AgentPolicy:
         self.__name__, self._agent, self._buffers = name_of(agent), agent, Buffers(decisions, MAX_BATCH)
         self.observed_features = decisions.features
         self._own_names = target_names(decisions.system.physics[0])
+        self.known_targets = set(self._own_names.values())
+        self.known_reals = (*offered_reals(decisions.system), *offered_resources(decisions.system))
         self._choices = np.array([move.target for move in decisions.actions.moves])
         self._features = [
             (name, "", "") if name in (*COLUMNS, *decisions.own_features) else name.rpartition("_")

@@ -124,6 +124,9 @@ def _actions(decider: Decider, system: System) -> Meaning:
         return Meaning(moves=(Move(LOCAL), Move(RSU)))
     if decider == "bandit":
         return Meaning(moves=tuple(offered_moves(system)))
+    if known := getattr(decider, "known_targets", None):  # an environment's `as_policy`
+        moves = tuple(Move(target) for target, name in targets.items() if name in known)
+        return Meaning(moves=moves, reals=getattr(decider, "known_reals", ()))
     resources = () if isinstance(decider, str) else offered_resources(system)
     return Meaning(moves=tuple(map(Move, targets)), reals=(*offered_reals(system), *resources))
 
