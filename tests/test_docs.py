@@ -98,6 +98,7 @@ def test_the_tables_of_flags_are_those_that_the_declarations_give():
     assert with_flags(page) == page, "run the command at the top of cli/describing.py"
     assert with_flags(page.replace("| `--seeds` |", "| `--runs` |")) == page
     assert "| `--seeds` |" in page
+    assert "`*`" not in page
 
 
 def test_the_api_page_has_every_public_name():

@@ -26,6 +26,8 @@ def _section(command: str, explained: dict[tuple[str, str], str]) -> str:
     rows = ["| Argument | Meaning |", "|---|---|"]
     shared: dict[str, list[str]] = {}
     for argument in app[command].assemble_argument_collection(parse_docstring=True):
+        if argument.children:  # a record of flags, which follow it
+            continue
         name, meaning = f"`{_name(argument)}`", _meaning(argument)
         first = explained.setdefault((name, meaning), command)
         if first == command:
