@@ -232,3 +232,11 @@ def test_a_named_column_keeps_the_unit_of_its_header(header, named, megabytes):
             read_factory(*sources, {named: header})
     else:
         assert read_factory(*sources, {named: header}).devices.rows["data_mb"][0] == pytest.approx(megabytes)
+
+
+@pytest.mark.parametrize("header", ["server", "Server name"])
+def test_a_table_of_names_alone_keeps_their_spaces(header, tmp_path):
+    (tmp_path / "servers.csv").write_text(f"{header}\nold pc\nnew pc\n")
+    devices = table("device", {"data_mb": 1, "link_mbps": 100} | TIMED)
+    servers = read_factory(devices, tmp_path / "servers.csv").servers
+    assert cells(servers, "server") == [("old pc",), ("new pc",)]

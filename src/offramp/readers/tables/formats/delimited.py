@@ -111,7 +111,8 @@ def _find_header(path: Path, top: list[str], layout: Layout) -> tuple[str, Heade
             words = re.sub(r"^[#%]\t", "", "\t".join(header.cells))
             header = header._replace(cells=re.sub(r"\t(?=[(\[])", " ", words).split("\t"))
         first_row = rows[header.end] if header.end < len(rows) else []
-        splits = usual_width(rows) > 1
+        # A known header is split at spaces only if that finds more columns: one column's names hold spaces.
+        splits = usual_width(rows) > 1 and not (separator == SPACES and header.score)
         choices.append(((header.score, splits), separator, header, first_row, (0, *ends)[header.end]))
     _, separator, header, first_row, lines_used = max(choices, key=lambda choice: choice[0])
     if len(header.cells) == limits.COLUMNS:
