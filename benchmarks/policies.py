@@ -10,12 +10,12 @@ import offramp
 from benchmarks.harness import FREEDOMS, RULES, Row, bologna, figure, sized, two_at_a_time
 
 BUSY = "rush-hour"
-POLICIES = f"{RULES},sq-ddto,lyapunov,lyapunov@srpt,marginal,marginal@srpt"
+POLICIES = f"{RULES},sq-ddto,lyapunov,lyapunov@index,marginal,marginal@index"
 SAVINGS = [  # the rival, and who saves on it
     ("sq-ddto", "marginal"),
-    ("sq-ddto", "marginal@srpt"),
+    ("sq-ddto", "marginal@index"),
     ("lyapunov", "marginal"),
-    ("lyapunov@srpt", "marginal@srpt"),
+    ("lyapunov@index", "marginal@index"),
 ]
 EXAMPLE = "examples/sb3_agent.py"
 LEARNERS = [EXAMPLE, "ppo", "mappo", "marginal-rl"]
