@@ -120,7 +120,7 @@ def test_the_least_target_marginal_of_a_part_is_marginals_choice():
 
     keys = {"tasks.graph": offramp.random_graph(20), "cloud.offered": True, "duration_s": 2}
     system = build_system(load_scenario("highway", keys))
-    own, rules = (simulate(system, one, "srpt", 0, keeps_tasks=True)["cost"] for one in (least, "marginal"))
+    own, rules = (simulate(system, one, "srpt", 0, kept=ALL_TASKS)["cost"] for one in (least, "marginal"))
     assert own == pytest.approx(rules)
 
 
