@@ -23,6 +23,16 @@ def test_a_model_of_version_1_keeps_its_values_and_still_beats_random():
     assert own < random
 
 
+def test_a_model_of_version_2_keeps_its_values_and_still_beats_random():
+    model = offramp.Model.load(HERE / "model-2.safetensors")
+    values = model.outputs(np.linspace(0, 1, 56)[None])
+    np.testing.assert_allclose(values, [[4.80728, -1.13434, -5.33761, 0.03775]], atol=1e-4)
+    assert (model.updates, len(model.curves.reward), model.notes["policy"]) == (50_000, 100, "ppo")
+    keys = {"duration_s": 5, "offload.rsus": 2, "offload.split": True, "rsu.count": 3}
+    own, random = offramp.compare(set=keys, policies=[model, "random"], seeds=2).summary["cost"]
+    assert own < random / 2
+
+
 def test_a_scenario_of_version_1_keeps_its_keys():
     assert load_scenario(HERE / "scenario-1.toml").given() == {
         "duration_s": 5,
