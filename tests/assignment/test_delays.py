@@ -137,6 +137,26 @@ def test_a_device_too_rare_to_be_seen_is_still_measured_and_judged():
     assert lateness.part.devices[lateness.late].tolist() == [2]
 
 
+def test_a_rare_device_is_late_behind_its_own_uploads():
+    """Uploads of 1 s take over 1.5 s if they start within 0.5 s of another: 2 % of them at 0.02 Hz."""
+    devices = {"rate_hz": [0.02, 2000.0], "data_mb": [1.0, 0.0], "deadline_s": [1.5, 9.0], "runtime_s": 1e-4}
+    assert all(judged(2, devices, seed=seed).lateness for seed in range(5))
+
+
+@pytest.mark.parametrize(("deadline_s", "holds"), [(5.0, True), (1.1, False)])
+def test_bursts_of_short_tasks_cast_no_doubt_on_long_ones(deadline_s, holds):
+    """Forty at once slow each other tenfold for 4 ms in 40. They and two others make a long task 1.1 s."""
+    devices = {
+        "rate_hz": [25.0] * 40 + [0.04] * 20,
+        "arrivals": ["periodic"] * 40 + ["poisson"] * 20,
+        "trigger": ["t"] * 40 + [None] * 20,
+        "runtime_s": [4e-4] * 40 + list(np.linspace(1, 1.05, 20)),
+        "deadline_s": [0.04] * 40 + [deadline_s] * 20,
+    }
+    verifier, plan = on_one_server(60, devices, {"cores": 4})
+    assert (not verifier.judge(plan, 0).lateness) == holds
+
+
 def test_the_formulas_bound_the_simulation_from_both_sides():
     random, proofs = np.random.default_rng(0), 0
     for _ in range(12):

@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaincinv
 
+from offramp.assignment.delays.margins import Witnesses
 from offramp.assignment.delays.simulation import Counted, Simulation
-from offramp.assignment.model.floor import AT_RANDOM, CPU, GPU, SEND, numbered
-from offramp.engine.disciplines import FIFO
+from offramp.assignment.model.floor import AT_RANDOM, numbered
 
 # One-sided, at each look: where one start-up stands for all, and where several must agree.
 CONFIDENCE, SHARED_CONFIDENCE = 0.995, 0.9
 FIRST_TASKS, FEWEST_RUNS, WINDOW = 8_000, 2, 10  # a run's counted part is in warm-ups
 GROWTH = 2
+PROMISING = 0.25  # of the misses allowed
 CLUSTER = 10  # how many misses of a Poisson device are taken to come together, until some have been seen
 RARE = 0.3  # a source with fewer tasks in a run is given runs of its own
-FEWEST_TASKS, WITNESSES = 3, 1_000  # of a rare source; and of all that speak for it at a processor
-CAUTION = 1.5  # times the worst wait that was seen
 
 
 class Verdict(NamedTuple):
@@ -28,10 +27,15 @@ class Verdict(NamedTuple):
     breaks: np.ndarray  # surely
     blame: np.ndarray  # (judged, stages): its late tasks' summed waits, and a trace of their own times
 
+    def is_promising(self, on_time: float) -> bool:
+        """Whether those in doubt miss so seldom that only more simulation is wanting."""
+        return bool((self.keeps | (self.missed <= PROMISING * (1 - on_time))).all())
+
 
 def judge_start_up(
-    simulation: Simulation, phases_s: np.ndarray, on_time: float, most_tasks: float
+    simulation: Simulation, phases_s: np.ndarray, on_time: float, most_tasks: float, if_promising: float = 1
 ) -> Verdict:
+    """`if_promising` is a factor on `most_tasks`."""
     tally, window_s = _Tally(simulation), simulation.window_s(WINDOW)
     if simulation.repeats:
         tally.add(simulation.runs(phases_s[None], window_s))
@@ -50,11 +54,13 @@ def judge_start_up(
         for subject in rare.tolist():
             tally.add(simulation.runs_around(repeated(tasks / len(rare) / simulation.tasks_in(0)), subject))
         low, high = tally.interval()
-        keeps = (high <= 1 - on_time) | tally.has_time_to_spare()
+        keeps = (high <= 1 - on_time) | tally.has_time_to_spare(on_time)
         breaks, in_doubt = (low > 1 - on_time) & ~keeps, ~keeps
         tasks = (GROWTH - 1) * (simulation.tasks - spent)
-        if breaks.any() or keeps.all() or simulation.tasks - spent > most_tasks or not tasks:
-            return Verdict(tally.missed, keeps, breaks, tally.blame)
+        verdict = Verdict(tally.missed, keeps, breaks, tally.blame)
+        allowed = most_tasks * (if_promising if verdict.is_promising(on_time) else 1)
+        if breaks.any() or keeps.all() or simulation.tasks - spent > allowed or not tasks:
+            return verdict
 
 
 class _Tally:
@@ -68,7 +74,7 @@ class _Tally:
         self.pool = numbered(np.c_[self.pool, network.processors[:judged], scene.allowed_s])
         self._tasks, self._late, self._squares = np.zeros((3, self.pool.max() + 1))
         self._blame = np.zeros((len(self._tasks), 3))
-        self._seen, self._wait_s, self._slowdown = np.zeros((3, len(network.cores)))
+        self._witnesses = Witnesses(scene)
 
     @property
     def missed(self) -> np.ndarray:
@@ -79,7 +85,7 @@ class _Tally:
         return self._blame[self.pool]
 
     def add(self, batches: Iterable[Counted]) -> None:
-        pools, processors = len(self._tasks), self._simulation.scene.network.processors
+        pools = len(self._tasks)
         for tasks in batches:
             pool, late = self.pool[tasks.source], np.flatnonzero(tasks.late)
             self._tasks += np.bincount(pool, minlength=pools)
@@ -87,13 +93,7 @@ class _Tally:
             self._late += np.bincount(keys % pools, counts, pools)
             self._squares += np.bincount(keys % pools, counts**2, pools)
             np.add.at(self._blame, pool[late], tasks.stage_s[late] - 0.99 * tasks.alone_s[late])
-            for stage in (CPU, GPU):
-                there = np.flatnonzero(tasks.alone_s[:, stage] > 0)
-                queue = processors[tasks.source[there], stage - 1]
-                took_s, alone_s = tasks.stage_s[there, stage], tasks.alone_s[there, stage]
-                self._seen += np.bincount(queue, minlength=len(self._seen))
-                np.maximum.at(self._wait_s, queue, took_s - alone_s)
-                np.maximum.at(self._slowdown, queue, took_s / alone_s)
+            self._witnesses.add(tasks)
 
     def interval(self) -> tuple[np.ndarray, np.ndarray]:
         """The interval of each source's share of misses. A cluster of them counts as one event."""
@@ -110,21 +110,7 @@ class _Tally:
         low, high = gammaincinv(events + 1e-9, 1 - CONFIDENCE), gammaincinv(events + 1, confidence)
         return (low / trials)[self.pool], (high / trials)[self.pool]
 
-    def has_time_to_spare(self) -> np.ndarray:
-        """Whether a long task of each source is on time even if it meets more than any task was seen to.
-
-        This speaks for sources that are too rare to be judged by their own tasks.
-        """
-        scene = self._simulation.scene
-        judged, network = scene.judged, scene.network
-        own_s, queue = (scene.alone_s * scene.high)[:judged], network.processors[:judged]
-        time_s = scene.visits[1]
-        crowded_s = (scene.by_queue(time_s > 0) * time_s)[:judged, :3].max(axis=1)
-        waited_s = own_s[:, CPU:] + CAUTION * self._wait_s[queue]
-        slowed_s = own_s[:, CPU:] * (CAUTION * self._slowdown[queue] + 1 / network.cores[queue])
-        longest_s = np.where(network.discipline[queue] == FIFO, waited_s, slowed_s) * (own_s[:, CPU:] > 0)
-        is_seen = ((self._seen[queue] >= WITNESSES) | (own_s[:, CPU:] == 0)).all(axis=1)
-        is_seen &= (self._tasks[self.pool] >= FEWEST_TASKS) & (self._late[self.pool] == 0)
-        idle = np.maximum(1 - scene.load[:judged, :3].max(axis=1), 1e-9)
-        sent_s = np.maximum(crowded_s, own_s[:, SEND]) / idle
-        return np.isinf(scene.allowed_s) | (is_seen & (sent_s + longest_s.sum(axis=1) <= scene.allowed_s))
+    def has_time_to_spare(self, on_time: float) -> np.ndarray:
+        """Whether each source was never late, and is on time even if it meets more than any task has."""
+        feared_s = self._witnesses.feared_delay_s(self._tasks[self.pool], PROMISING * (1 - on_time))
+        return (self._late[self.pool] == 0) & (feared_s <= self._simulation.scene.allowed_s)

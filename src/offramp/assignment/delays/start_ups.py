@@ -22,6 +22,7 @@ IF_ROBUST, IF_REPEATING = (
     1 / 8,
     3,
 )  # factors on the ranking: where all in step hold, and where it is the answer
+IF_PROMISING = 12  # a factor on the hardest start-up's tasks, since it vouches for the others
 LEVEL_FACTOR = 4
 ROUGH = -1  # a level like 0 that gives only `failing`, and trusts a start-up in step that holds
 FEWEST_START_UPS, TAIL = 16, 12  # TAIL ranks say how quickly waits grow rarer
@@ -49,8 +50,16 @@ def weigh(scene: Scene, on_time: float, seed: int, level: int) -> Evidence:
     simulation = Simulation(scene, np.random.default_rng([seed, level - ROUGH, *scene.key]))
     scale = LEVEL_FACTOR ** max(level, 0)
 
-    def at_length(phases_s: np.ndarray) -> Verdict:
-        return judge_start_up(simulation, phases_s, on_time, LENGTHY_TASKS * scale)
+    def at_length(phases_s: np.ndarray, *, is_hardest: bool = False) -> Verdict:
+        if_promising = IF_PROMISING if is_hardest and level != ROUGH else 1
+        return judge_start_up(simulation, phases_s, on_time, LENGTHY_TASKS * scale, if_promising)
+
+    def vouched_for(phases_s: np.ndarray, harder: Callable[[], Verdict]) -> Verdict:
+        """A start-up that looks good need not be proved if a harder one surely holds."""
+        own = at_length(phases_s)
+        if not own.keeps.all() and own.is_promising(on_time) and harder().keeps.all():
+            return own._replace(keeps=harder().keeps)
+        return own
 
     if scene.clock_count <= 1:
         only = at_length(simulation.start_ups(1)[0])
@@ -61,11 +70,11 @@ def weigh(scene: Scene, on_time: float, seed: int, level: int) -> Evidence:
     count = int(np.clip(RANKED_TASKS * scale / 4 / simulation.tasks_in(moment_s), 4, IN_STEP * scale))
     in_step_s = simulation.start_ups_in_step(count)
     stress = _screen(simulation, in_step_s, moment_s, on_time)
-    worst = at_length(in_step_s[stress.order[0]])
+    worst = hardest = at_length(in_step_s[stress.order[0]], is_hardest=True)
     if level == ROUGH and not _fails(worst, on_time):
         return Evidence(0.0, 0.0, 0.0, 0.0, 0.0, worst, worst, simulation.tasks)
     if worst.keeps.all():  # the second hardest must agree
-        worst = at_length(in_step_s[stress.order[1]])
+        worst = vouched_for(in_step_s[stress.order[1]], lambda: hardest)
 
     is_robust = worst.keeps.all()
     ranked_tasks = (
@@ -74,7 +83,13 @@ def weigh(scene: Scene, on_time: float, seed: int, level: int) -> Evidence:
     count = int(ranked_tasks / simulation.tasks_in(window_s))
     phases_s = simulation.start_ups(count := max(count, 2 if is_robust else FEWEST_START_UPS))
     screen = _screen(simulation, phases_s, window_s, on_time)
-    verdict = functools.cache(lambda rank: at_length(phases_s[screen.order[rank]]))
+
+    @functools.cache
+    def verdict(rank: int) -> Verdict:
+        if rank == 0 and not is_robust:
+            return at_length(phases_s[screen.order[0]], is_hardest=True)
+        return vouched_for(phases_s[screen.order[rank]], lambda: verdict(0) if rank else hardest)
+
     if is_robust and verdict(0).keeps.all():
         return Evidence(0.0, 0.0, 0.0, 0.0, 0.0, worst, verdict(0), simulation.tasks)
     if simulation.repeats:

@@ -18,7 +18,7 @@ from offramp.assignment.model.problem import UNASSIGNED
 START_UPS = 0.99  # a plan must hold in this share of them
 TARGET_FAILING = 0.8 * (1 - START_UPS)  # the share that may fail in a plan that is to hold beyond doubt
 TOP_LEVEL = 3
-DOUBT_TASKS = 1.2e7  # for the close calls of one plan
+DOUBT_TASKS = 1.2e7  # for the close calls of one plan, or as many as judging another in its place would take
 STANDARD_ERRORS = 2.5
 PRECISION, PRECISION_TASKS = 0.002, 3e6  # wanted of the share of start-ups, where so many tasks give it
 HOPELESS = 1.3  # times the failures allowed: the search does not wait to be sure of such a plan
@@ -160,6 +160,7 @@ class Verifier:
         place = {scene.key: index for index, scene in enumerate(scenes)}
         levels = np.array([self._levels.get(scene.key, self._first_level) for scene in scenes], int)
         spent, allowed = 0.0, -math.log(START_UPS)
+        doubt_tasks = max(DOUBT_TASKS, sum(self.evidence(one, self._first_level).tasks for one in scenes))
         while True:
             found = [self.evidence(*pair) for pair in zip(scenes, levels.tolist(), strict=True)]
             shares = np.array([one[:5] for one in found]).reshape(-1, 5)
@@ -171,7 +172,7 @@ class Verifier:
             weight = copies[in_doubt if in_doubt.any() else error > PRECISION].max(axis=0, initial=0)
             doubt = weight * (shares[:, 2] - shares[:, 0] + np.sqrt(shares[:, 3])) * (levels < TOP_LEVEL)
             cost = np.array([LEVEL_FACTOR * one.tasks for one in found])
-            doubt *= spent + cost <= effort * (DOUBT_TASKS if in_doubt.any() else PRECISION_TASKS)
+            doubt *= spent + cost <= effort * (doubt_tasks if in_doubt.any() else PRECISION_TASKS)
             if fails.any() or not doubt.any() or (fail_fast and failing.max() > HOPELESS * allowed):
                 break
             levels[chosen := doubt.argmax()] += 1
