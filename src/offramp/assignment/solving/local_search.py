@@ -28,7 +28,8 @@ class LocalSearch:
 
     def cheaper_than(self, plan: np.ndarray, bound: float) -> Iterator[np.ndarray]:
         """Plans that hold in a short simulation. None of them costs less than `bound`."""
-        for gone, servers in self._cheaper_purchases(plan, self._plant.cost_of(plan) - bound):
+        most_saving = (self._plant.cost_of(plan) - bound) * (1 + 1e-9)
+        for gone, servers in self._cheaper_purchases(plan, most_saving):
             if self._is_spent:
                 return
             # Rules are quick to check, so they go first alone.
@@ -36,33 +37,33 @@ class LocalSearch:
                 (found := self._reassigned(plan, gone, servers, simulates=True)) is not None
             ):
                 yield found
-        yield from filter(self._holds, self._cheaper_moves(plan))
+        yield from filter(self._holds, self._cheaper_moves(plan, most_saving))
 
     @property
     def _is_spent(self) -> bool:
         return max(self._trials / MOST_TRIALS, self._verifier.tasks / MOST_TASKS) > self._effort
 
-    def _spares(self, plan: np.ndarray) -> np.ndarray:
-        """One unused server of each kind that has any."""
-        unused = np.setdiff1d(np.arange(self._plant.server_count), plan)
-        return unused[np.unique(self._plant.kind[unused], return_index=True)[1]]
+    def _spares(self, plan: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One unused server of each kind that has any: the free ones, and those with a price."""
+        plant, unused = self._plant, np.setdiff1d(np.arange(self._plant.server_count), plan)
+        kinds, first = np.unique(plant.kind[unused], return_index=True)
+        return unused[first[plant.price[kinds] == 0]], unused[first[plant.price[kinds] > 0]]
 
     def _cheaper_purchases(self, plan: np.ndarray, most_saving: float) -> Iterator[tuple[int, np.ndarray]]:
         """A server to give up, and those that are left, first without and then with a cheaper stand-in."""
         plant, bought = self._plant, self._plant.bought(plan)
-        price, spares = plant.price[plant.kind], self._spares(plan)
-        free, spares = spares[price[spares] == 0], spares[price[spares] > 0]
+        price, (free, spares) = plant.price[plant.kind], self._spares(plan)
         emptiest = bought[np.argsort(self._loads(plan)[bought].max(axis=1), kind="stable")]
         for spare in (None, *spares[np.argsort(price[spares], kind="stable")]):
             added = free if spare is None else np.r_[free, spare]
             for gone in emptiest.tolist():
-                if 0 < price[gone] - price[added].sum() <= most_saving * (1 + 1e-9):
+                if 0 < price[gone] - price[added].sum() <= most_saving:
                     yield gone, np.r_[bought[bought != gone], added]
 
-    def _cheaper_moves(self, plan: np.ndarray) -> Iterator[np.ndarray]:
+    def _cheaper_moves(self, plan: np.ndarray, most_saving: float) -> Iterator[np.ndarray]:
         """Valid, cheaper plans that move some devices and buy nothing more, the cheapest first."""
-        plant, spares = self._plant, self._spares(plan)
-        servers = np.union1d(plant.bought(plan), spares[plant.price[plant.kind[spares]] == 0])
+        plant, (free, _) = self._plant, self._spares(plan)
+        servers, old_cost = np.union1d(plant.bought(plan), free), plant.cost_of(plan)
         pairs = np.stack([plant.pairs_of(np.full_like(plan[0], server)) for server in servers])
         cost = np.where(pairs == UNASSIGNED, np.inf, plant.kinds.cost[pairs])
         places = _cheaper_neighbours(servers.searchsorted(plan[0]), cost)
@@ -70,8 +71,10 @@ class LocalSearch:
             loads = (places == place) @ plant.kinds.need[pairs[place]]
             places = places[(loads <= plant.kinds.capacity[kind] * (1 + 1e-9)).all(axis=1)]
         for homes in servers[places[:NEIGHBOURS_CHECKED]]:
+            if self._is_spent:
+                return
             trial = np.stack([homes, plan[1]])
-            if not self._is_spent and plant.cost_of(trial) < plant.cost_of(plan) and plant.allows(trial):
+            if 0 < old_cost - plant.cost_of(trial) <= most_saving and plant.allows(trial):
                 yield trial
 
     def _reassigned(
