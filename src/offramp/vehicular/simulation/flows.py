@@ -16,14 +16,14 @@ from offramp.structs.routines import inline, routine
 from offramp.vehicular.simulation.state import RoadQueue, RoadStage, State
 from offramp.vehicular.simulation.state.links import FLOWS_PER_VEHICLE, Flow
 
-LONG_QUEUE = 32
+MOST_SINGLE_TRANSFERS = 32  # on a link; more are gathered into flows
 
 
 @inline
 def form_flows(state: State, index: int) -> None:
     """Gather a link's transfers into flows, if they are many. A user's allocator is shown each one."""
     queue = state.queues[index]
-    if len(state.flows) > 0 and queue.count > LONG_QUEUE and queue.discipline != OWNERS:
+    if len(state.flows) > 0 and queue.count > MOST_SINGLE_TRANSFERS and queue.discipline != OWNERS:
         _form_flows(state, queue)
 
 
