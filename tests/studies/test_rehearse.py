@@ -353,7 +353,8 @@ def test_the_tutorial_runs_against_the_example_service(command):
         try:
             Path("endpoints.csv").write_text(f"server,url\npc,{process.stdout.readline()}")
             for line in lines:
-                printed = command(*shlex.split(re.sub(r"--seconds \d+", "--seconds 0.3", line)))
+                seconds = 4 if "--alone" in line else 0.3  # a busy machine too must give five samples of each
+                printed = command(*shlex.split(re.sub(r"--seconds \d+", f"--seconds {seconds}", line)))
                 assert printed.status in (0, 3), printed.err  # which depends on the machine
         finally:
             process.terminate()
