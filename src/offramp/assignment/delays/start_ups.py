@@ -18,10 +18,8 @@ from offramp.assignment.delays.simulation import Simulation
 from offramp.assignment.model.floor import numbered
 
 RANKED_TASKS, LENGTHY_TASKS = 1e5, 6e4  # at level 0: for ranking, and at most for one start-up
-IF_ROBUST, IF_REPEATING = (
-    1 / 8,
-    3,
-)  # factors on the ranking: where all in step hold, and where it is the answer
+IF_ROBUST = 1 / 8  # a factor on the ranking's tasks, where all in step hold
+IF_REPEATING = 3  # and where the ranking is the answer
 IF_PROMISING = 12  # a factor on the hardest start-up's tasks, since it vouches for the others
 LEVEL_FACTOR = 4
 ROUGH = -1  # a level like 0 that gives only `failing`, and trusts a start-up in step that holds
