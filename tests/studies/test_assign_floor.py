@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import offramp
+from offramp.assignment.solving import deadlines
 from offramp.assignment.solving.estimate import Estimate
 from offramp.assignment.solving.local_search import _cheaper_neighbours
 from offramp.errors import InputError
@@ -191,6 +192,17 @@ def varied(trigger, count, gpu_s, **columns):
     }
     names = [f"{trigger}{one}" for one in range(count)]
     return cameras(count, device=names, trigger=trigger, **times, **columns)
+
+
+@pytest.mark.parametrize(
+    ("fast_price", "time_limit", "cost"), [(105, None, 105), (150, None, 100), (105, 20, 100)]
+)
+def test_a_plan_too_slow_to_judge_gives_way_to_a_cheap_margin(monkeypatch, fast_price, time_limit, cost):
+    monkeypatch.setattr(deadlines, "TASKS_IN_A_LIMIT", 1)
+    # The slow server is an M/D/1 queue at a load of 0.6, where 0.2 % of tasks take over 70 ms.
+    devices = cameras(60, data_mb=0.0, runtime_s=0.01, deadline_s=0.07).rename({"period_s": "rate_hz"})
+    servers = boxes(server=["slow", "fast"], count=2, speed=[1.0, 10.0], price_per_month=[100, fast_price])
+    assert offramp.assign(devices, servers, time_limit=time_limit).cost == cost
 
 
 def test_no_server_is_bought_that_simulation_can_do_without():

@@ -22,6 +22,7 @@ DOUBT_TASKS = 1.2e7  # for the close calls of one plan, or as many as judging an
 STANDARD_ERRORS = 2.5
 PRECISION, PRECISION_TASKS = 0.002, 3e6  # wanted of the share of start-ups, where so many tasks give it
 HOPELESS = 1.3  # times the failures allowed: the search does not wait to be sure of such a plan
+SAMPLED_SERVERS = 6  # say how long a plan's others will take
 MAX_JOINED = 600  # devices, of servers that share links and are simulated as one
 OVERLOAD = 1 + 1e-9
 PARTS = ("own link", "link between zones", "link", "CPU", "GPU")  # a task's route; the last three a server's
@@ -97,6 +98,13 @@ class Verifier:
             if least < START_UPS:
                 return Judgement(least, judgement.is_sure, judgement.failover_share, judgement.lateness)
         return judgement if judgement.holds else Judgement(least, False, judgement.failover_share)
+
+    def tasks_to_judge(self, plan: np.ndarray) -> float:
+        """Roughly what a first look at a plan and all its failures would simulate."""
+        usual = self.usual_parts(plan)
+        sample = list(usual.values())[:: math.ceil(len(usual) / SAMPLED_SERVERS)]
+        each = np.mean([self.evidence(part.scene, self._first_level).tasks for part in sample])
+        return float(each) * len(tally(usual, dict(self.failures(plan)))[0])
 
     def usual_parts(self, plan: np.ndarray) -> dict[int, Part]:
         """Each server's part, while none has failed."""

@@ -20,6 +20,8 @@ from offramp.assignment.solving.whole import Solution, lower_bound, status_of
 from offramp.assignment.solving.zones import narrowed
 
 CAUTIOUS, HOPEFUL = 1.0, 6.0  # how many times the allowed misses the estimate lets through
+WARY = (1e-7, 1e-4, 1e-2)  # likewise, for a plan with so much margin that it is quick to judge
+WARY_PREMIUM = 0.1  # the share that this margin may add to the cost
 FEW_CHOICES = 400  # with more, learning from no estimate at all takes too many rounds
 GENTLE_ROUNDS, MAX_ROUNDS = 6, 25
 # The mildest factor on a late server's load: after the gentle rounds, in them, and where rounds are cheap.
@@ -28,6 +30,7 @@ REBALANCINGS = 4
 CLEARLY = 0.97  # a plan of the same price is worth simulating if its tie-break is below this share
 RETRY_SHARE = 0.05  # of the limit
 TASKS_IN_A_LIMIT = 2e7  # simulating so many counts as the whole of the default limit
+TASKS_A_SECOND = 2e6  # of a longer one
 FIRST_EFFORT, LATER_EFFORT = 0.8, 0.15  # for close calls, before and after a plan holds
 
 Attempt = Callable[[Plant, SolverSettings], Solution]
@@ -56,6 +59,12 @@ class Request(NamedTuple):
     def is_usual(self) -> bool:
         """Whether `auto` is to place every device."""
         return self.solver == "auto" and self.tier is None
+
+    @property
+    def limit_tasks(self) -> float:
+        """How many simulated tasks count as the whole limit."""
+        limit_s = self.settings.time_limit_s
+        return max(TASKS_IN_A_LIMIT, TASKS_A_SECOND * limit_s if limit_s < math.inf else 0)
 
 
 def solve_on_time(request: Request, verifier: Verifier) -> tuple[Solution, np.ndarray | None]:
@@ -119,7 +128,7 @@ class _Rounds:
             return True
         if self._best is None:
             return False
-        spent = sum(one.used for one in self._tried) + self._verifier.tasks / TASKS_IN_A_LIMIT
+        spent = sum(one.used for one in self._tried) + self._verifier.tasks / self._request.limit_tasks
         return self._with_best_bound(self._best).status == "optimal" or spent > self._request.settings.effort
 
     @property
@@ -151,6 +160,8 @@ class _Rounds:
             guided = self.estimate.guided(stage.optimism, is_local=stage.is_local)
             own = replace(settings.share(RETRY_SHARE if turn else stage.share), start=start)
             solution = self._solve(_pinned(guided, settings.start) if stage.keeps_places else guided, own)
+            if not (self._best or self._refused or stage.keeps_places) and self._is_slow_to_judge(solution):
+                stage, guided, solution = self._with_margin(stage, solution) or (stage, guided, solution)
             start, self.interrupted = solution.outcome.assignment, solution.outcome.interrupted
             if start is None or not self._is_better(solution):
                 return
@@ -163,6 +174,23 @@ class _Rounds:
                 self._rebalance(start, judgement, self.estimate.guided(stage.optimism))
             if self.is_over:
                 return
+
+    def _is_slow_to_judge(self, solution: Solution) -> bool:
+        plan, request = solution.outcome.assignment, self._request
+        if plan is None or solution.outcome.interrupted or not request.is_usual:
+            return False
+        return self._verifier.tasks_to_judge(plan) > request.limit_tasks * request.settings.effort
+
+    def _with_margin(self, stage: Stage, tight: Solution) -> tuple[Stage, Plant, Solution] | None:
+        """The wariest plan that costs little more. Close calls take long to judge, and one of many fails."""
+        settings = replace(self._request.settings.share(stage.share), start=self._request.settings.start)
+        for optimism in WARY:
+            guided = self.estimate.guided(optimism, is_local=stage.is_local)
+            wary = self._solve(guided, settings)
+            is_cheap = wary.outcome.assignment is not None and wary.cost <= (1 + WARY_PREMIUM) * tight.cost
+            if is_cheap or wary.outcome.interrupted:
+                return stage._replace(optimism=optimism), guided, wary
+        return None
 
     def _rebalance(self, plan: np.ndarray, judgement: Judgement, guided: Plant) -> None:
         plant = self._request.plant
