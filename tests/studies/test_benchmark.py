@@ -237,6 +237,12 @@ def test_learners_see_what_they_are_given_and_unequal_terms_are_said(command, mo
     assert command(*words, "--observation", "all").status == 2
 
 
+def test_the_answer_places_only_the_best_two_of_many_entrants():
+    policies = {"one": stay, "two": stay, "three": stay, "marginal": "marginal", "greedy": "greedy"}
+    result = offramp.benchmark(policies, "classes", seeds=2)
+    assert (result.answer.count("is number 3 of 5"), result.summary.height) == (2, 5)
+
+
 def test_it_has_a_comparisons_tables_and_curves_and_gives_tied_policies_one_rank(monkeypatch):
     monkeypatch.setattr(stay, "learning_curves", {"reward": [1.0, 2.0]}, raising=False)
     policies = {"one": stay, "two": stay, "marginal": "marginal", "greedy": "greedy"}

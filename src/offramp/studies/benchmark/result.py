@@ -25,6 +25,7 @@ from offramp.vehicular.policies.parsing import Policy
 from offramp.vehicular.scenario.named import BENCHMARK, EDITION
 
 EDITION_SEEDS = 10
+MOST_PLACED = 2  # of the entrants behind, in the answer; the ranking has them all
 
 
 @dataclass(repr=False)
@@ -196,11 +197,11 @@ class Benchmark(Result):
         lead = f"it costs {saving:.{decimals_for(saving, 2)}f} % less than {others[0]}"
         certainty = verdict.certainty(self._scores, best, others[0])
         ranks = dict(self.summary.select("policy", "rank").rows())
+        entrants = [label for label in others[1:] if label in self.entries.entrants]
         behind = (
             f" {label} is number {ranks[label]} of {len(scores)}, "
             f"and costs {100 * (scores[label] / scores[best] - 1):.1f} % more than {best}."
-            for label in self.entries.entrants
-            if label in others[1:]
+            for label in entrants[:MOST_PLACED]
         )
         return f"{best} has the best score, {score}: {lead}. {certainty}{losses}{''.join(behind)}"
 
