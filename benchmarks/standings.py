@@ -22,7 +22,7 @@ from offramp.vehicular.policies.learned import EXTENDED, LEARNED, RAW
 PROGRAM = "python -m benchmarks.standings"
 CORRECTED = "marginal-rl"
 REFERENCES = ("marginal@srpt", "marginal@sqp")  # beside its best, they show what the allocator is worth
-LEARNERS = (CORRECTED, "sac", "ppo", "mappo")  # each further one adds about an hour of one core
+LEARNERS = (CORRECTED, "sac", "ppo", "mappo", "sq-ddto")  # each further one adds about an hour of one core
 RADIOS = ("nr", "lte", "802.11p")
 ON_A_REAL_RADIO = "streets"
 CLEAR_LEAD = 0.01
